@@ -1,11 +1,10 @@
 """A step's inputs made ready to run: expressions parsed, and constants read once."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import count
-from time import thread_time
+from time import monotonic, thread_time
 from typing import Any
 
 from scheduling.document.parameters import Declaration, find_parameter
@@ -76,17 +75,18 @@ class CompiledInputs:
     def evaluate(self, context: Context) -> dict[str, Any]:
         """The inputs as JSON, but for those that are evaluated for each item."""
         fields = (field for field in self.templates if field not in self.per_item)
-        return self._constants | {field: self._evaluate(field, context, context.seed, context.item) for field in fields}
+        return self._constants | {field: self._evaluate(field, context, "", context.item) for field in fields}
 
     def for_items(self, context: Context) -> dict[str, Callable[[Any], Any]]:
         """Each of the other inputs, as a function of the item."""
         numbers, room, give_up = count(), context.limit, thread_time() + LONGEST_SECONDS
+        not_before = monotonic() + LONGEST_SECONDS  # this clock is far quicker to read
 
         def evaluate(field: str, item: Any) -> Any:
             nonlocal room
-            value = self._evaluate(field, context, f"{context.seed}/{next(numbers)}", item)
+            value = self._evaluate(field, context, f"/{next(numbers)}", item)
             room -= len(compact(value))
-            if room < 0 or thread_time() > give_up:
+            if room < 0 or (monotonic() > not_before and thread_time() > give_up):
                 raise InvalidInput(
                     field, "The items make too much data, or take too long. Work on fewer items at once."
                 )
@@ -95,10 +95,10 @@ class CompiledInputs:
         fields = self.per_item & self.templates.keys()
         return {field: partial(read_at, "inputs", partial(evaluate, field)) for field in fields}
 
-    def _evaluate(self, field: str, context: Context, seed: str, item: Any) -> Any:
+    def _evaluate(self, field: str, context: Context, label: str, item: Any) -> Any:
         try:
             # A seed for each input, or guid() would give the same value in two of them.
-            return self.templates[field].evaluate(replace(context, seed=f"{seed}/{field}", item=item))
+            return self.templates[field].evaluate(context, f"{label}/{field}", item)
         except ExpressionError as error:
             raise InvalidInput(below(field, error.path), str(error)) from None
 

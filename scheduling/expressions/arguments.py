@@ -9,7 +9,7 @@ from scheduling.expressions.errors import ExpressionError
 from scheduling.expressions.formats import read_format
 from scheduling.expressions.locales import LOCALES, Locale
 from scheduling.expressions.timestamps import read_timestamp, read_unit
-from scheduling.expressions.values import in_range, read_number, type_of
+from scheduling.expressions.values import in_range, read_number, type_of, types_named
 from scheduling.model.errors import quoted
 from scheduling.schedules.zones import find_zone
 
@@ -18,9 +18,10 @@ Reader = Callable[[Any], Any]
 
 def _one_of(*types: str) -> Reader:
     accepted = {*types, "a decimal"} if "a float" in types else set(types)
+    usual = types_named(accepted)
 
     def read(value: Any) -> Any:
-        if type_of(value) not in accepted:
+        if type(value) not in usual and type_of(value) not in accepted:
             raise ExpressionError(f"Expected {' or '.join(types)}, not {type_of(value)}.")
         return value
 
@@ -77,7 +78,9 @@ def count(value: Any) -> Any:
 
 
 def verdict(value: Any) -> bool:
-    text = str(value).lower() if isinstance(value, bool | str) else None
+    if isinstance(value, bool):
+        return value
+    text = value.lower() if isinstance(value, str) else None
     if text not in ("true", "false"):
         raise ExpressionError("A condition must give true or false, and starts with @, as in @equals(1, 1).")
     return text == "true"

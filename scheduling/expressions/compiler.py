@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from scheduling.expressions.arguments import Reader, Unknown
-from scheduling.expressions.context import References
+from scheduling.expressions.context import References, Unreadable
 from scheduling.expressions.errors import ExpressionError
 from scheduling.expressions.evaluation import MISSING, Evaluation
 from scheduling.expressions.functions import all_functions, find_function
@@ -51,6 +51,9 @@ class Compiler:
         """A call that is not written in a string, of a function that reads nothing of the run."""
         return _bind(*_function(name, len(arguments), None), arguments, None, None)
 
+    def _part(self, node: Node, place: object) -> Any:
+        return node.value if isinstance(node, Literal) else self.compile(node, place)
+
     def _call(self, call: FunctionCall, place: object, selectors: tuple[Selector, ...] = ()) -> Compiled:
         name, function = _function(call.name, len(call.arguments), call.position)
         if function.names:
@@ -63,21 +66,23 @@ class Compiler:
             way = _WAY_TO_TRIGGER_BODY.get(name, ())
             ways = {"trigger_body": way, "trigger_outputs": way[:-1]}
             self._reads.update(field for field in ways if _may_follow(selectors, ways[field]))
-        arguments = [
-            Argument(node.value if isinstance(node, Literal) else self.compile(node, place), node.position)
-            for node in call.arguments
-        ]
+        arguments = [Argument(self._part(node, place), node.position) for node in call.arguments]
         return _bind(name, function, arguments, call.position, place)
 
     def _access(self, access: Access, place: object) -> Compiled:
         target = self._call(access.target, place, access.selectors)
-        keys = [(selector, self.compile(selector.key, place)) for selector in access.selectors]
+        keys = [(selector, self._part(selector.key, place)) for selector in access.selectors]
 
         def evaluate(evaluation: Evaluation) -> Any:
             value = target(evaluation)
             for selector, key in keys:
                 try:
-                    value = readable(_select(evaluation, value, key(evaluation), selector))
+                    if type(value) is dict and type(key) is str and key in value:  # nearly always
+                        value = value[key]
+                    else:
+                        value = _select(evaluation, value, key(evaluation) if callable(key) else key, selector)
+                    if type(value) is Unreadable:
+                        readable(value)
                 except ExpressionError as error:
                     error.locate(selector.position)
                     raise
@@ -98,17 +103,33 @@ def _bind(name: str, function: Function, given: list[Argument], position: int | 
     ]
     if function.placed:
         arguments.insert(0, lambda evaluation: evaluation.random((place, position)))
+    run = _applied(function, arguments)
 
     def evaluate(evaluation: Evaluation) -> Any:
         try:
             evaluation.spend(_CALL_WORK)
-            values = arguments if function.lazy else [argument(evaluation) for argument in arguments]
-            return readable(function.run(evaluation, *values))
+            value = run(evaluation)
+            return readable(value) if type(value) is Unreadable else value
         except ExpressionError as error:
             error.locate(position, f"{name}()")
             raise
 
     return evaluate
+
+
+def _applied(function: Function, arguments: list[Compiled]) -> Compiled:
+    """Most calls have few arguments, and Python passes those several times quicker than a list of them."""
+    run = function.run
+    match arguments:
+        case _ if function.lazy:
+            return lambda evaluation: run(evaluation, *arguments)
+        case []:
+            return run
+        case [only]:
+            return lambda evaluation: run(evaluation, only(evaluation))
+        case [first, second]:
+            return lambda evaluation: run(evaluation, first(evaluation), second(evaluation))
+    return lambda evaluation: run(evaluation, *[argument(evaluation) for argument in arguments])
 
 
 def _argument(argument: Argument, function: Function, read: Reader, name: str) -> Compiled:
@@ -120,12 +141,13 @@ def _argument(argument: Argument, function: Function, read: Reader, name: str) -
             reason = error.for_literal if isinstance(error, Unknown) else error.reason
             raise ExpressionError(f"{name}(): {reason}", position) from None
         return lambda _: constant
+    weight = 0 if function.lazy else function.weight
 
     def evaluate(evaluation: Evaluation) -> Any:
         value = part(evaluation)
         try:
-            if isinstance(value, str) and not function.lazy:
-                evaluation.spend(function.weight * len(value))
+            if weight and isinstance(value, str):
+                evaluation.spend(weight * len(value))
             return read(value)
         except ExpressionError as error:
             error.locate(position, f"{name}()")

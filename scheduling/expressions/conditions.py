@@ -6,7 +6,7 @@ from scheduling.expressions import arguments as an
 from scheduling.expressions.compiler import Argument, Compiler
 from scheduling.expressions.context import Context
 from scheduling.expressions.errors import ExpressionError
-from scheduling.expressions.evaluation import Evaluation
+from scheduling.expressions.evaluation import MISSING, Evaluation
 from scheduling.expressions.functions.base import Compiled
 from scheduling.expressions.template import compile_value, error_at
 from scheduling.model.errors import did_you_mean, quoted
@@ -27,8 +27,8 @@ class Condition:
         self._test = _compile(compiler, value, ())
         self.references = compiler.references
 
-    def evaluate(self, context: Context) -> bool:
-        return bool(self._test(Evaluation(context)))
+    def evaluate(self, context: Context, label: str = "", item: Any = MISSING) -> bool:
+        return bool(self._test(Evaluation(context, label, item)))
 
 
 def _compile(compiler: Compiler, value: Any, path: Path) -> Compiled:

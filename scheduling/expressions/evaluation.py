@@ -10,7 +10,7 @@ from typing import Any
 from scheduling.expressions.binary import Binary, as_binary
 from scheduling.expressions.context import Context, Spelling
 from scheduling.expressions.errors import ExpressionError
-from scheduling.expressions.values import as_json, as_text, is_structure, json_of
+from scheduling.expressions.values import SCALARS, as_json, as_text, is_structure, json_of
 from scheduling.model.json_text import is_deeper
 
 PASSES = 16  # the work allowed, as copies of the largest value. A character that is copied or compared counts for 1,
@@ -32,8 +32,11 @@ def size_of(text: str) -> int:
 
 
 class Evaluation:
-    def __init__(self, context: Context) -> None:
-        self.context = context
+    __slots__ = ("_label", "_output", "_spellings", "_work", "context", "item")
+
+    def __init__(self, context: Context, label: str = "", item: Any = MISSING) -> None:
+        """`label` is added to the context's seed, and `item` replaces its item."""
+        self.context, self._label, self.item = context, label, context.item if item is MISSING else item
         self._work = PASSES * context.limit
         self._output = 0
         self._spellings: dict[int, Spelling] = {}
@@ -58,7 +61,7 @@ class Evaluation:
         return as_binary(value)
 
     def text(self, value: Any) -> str:
-        if not is_structure(value):
+        if type(value) in SCALARS:
             return as_text(value)
         if content := self.binary(value):
             return content.text()
@@ -73,9 +76,10 @@ class Evaluation:
 
     def emit(self, value: Any) -> Any:
         """Count a value as part of what the template returns."""
-        data = json_of(value) if is_structure(value) else b""
+        data = b"" if type(value) in SCALARS else json_of(value)
         self._output += len(data) or size_of(as_text(value))
-        self.check_size(self._output, "The results of these expressions")
+        if self._output > self.context.limit:
+            self.check_size(self._output, "The results of these expressions")
         if not data:
             return as_json(value)
         self.spend(SLOW * len(data))
@@ -84,7 +88,7 @@ class Evaluation:
         return value
 
     def random(self, place: object) -> bytes:
-        source = ascii((self.context.seed, place))
+        source = ascii((self.context.seed + self._label, place))
         self.spend(len(source))
         return sha256(source.encode()).digest()
 

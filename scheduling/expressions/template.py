@@ -1,6 +1,5 @@
 """A JSON value whose strings may hold expressions."""
 
-from collections.abc import Callable
 from typing import Any
 
 from pydantic_core import to_json
@@ -8,7 +7,7 @@ from pydantic_core import to_json
 from scheduling.expressions.compiler import Compiler
 from scheduling.expressions.context import Context, References
 from scheduling.expressions.errors import ExpressionError
-from scheduling.expressions.evaluation import Evaluation
+from scheduling.expressions.evaluation import MISSING, Evaluation
 from scheduling.expressions.functions.base import Compiled
 from scheduling.expressions.syntax import parse_string
 from scheduling.model.paths import Path, shown_path
@@ -33,8 +32,8 @@ class Template:
     def is_constant(self) -> bool:
         return not callable(self._part)
 
-    def evaluate(self, context: Context) -> Any:
-        return self._part(Evaluation(context)) if callable(self._part) else self._part
+    def evaluate(self, context: Context, label: str = "", item: Any = MISSING) -> Any:
+        return self._part(Evaluation(context, label, item)) if callable(self._part) else self._part
 
 
 def _may_hold_expressions(value: Any) -> bool:
@@ -46,10 +45,6 @@ def _may_hold_expressions(value: Any) -> bool:
 # A part is either its final value or, being callable as no JSON value is, a Compiled that gives it.
 
 
-def _value(part: Any, evaluation: Evaluation) -> Any:
-    return part(evaluation) if callable(part) else part
-
-
 def compile_value(compiler: Compiler, value: Any, path: Path, *, is_result: bool = True) -> Any:
     """A string that is one expression, and no result, hands on its value at no cost for its size."""
     if isinstance(value, str):
@@ -57,7 +52,7 @@ def compile_value(compiler: Compiler, value: Any, path: Path, *, is_result: bool
     if isinstance(value, list):
         items = [compile_value(compiler, item, (*path, index)) for index, item in enumerate(value)]
         if any(map(callable, items)):
-            return lambda evaluation: [_value(item, evaluation) for item in items]
+            return lambda evaluation: [item(evaluation) if callable(item) else item for item in items]
         return items
     if isinstance(value, dict):
         return _object(compiler, value, path)
@@ -68,15 +63,18 @@ def _object(compiler: Compiler, value: dict[str, Any], path: Path) -> Any:
     keys = [_string(compiler, key, (*path, key), is_key=True) for key in value]
     items = [compile_value(compiler, item, (*path, key)) for key, item in value.items()]
 
-    def build(resolve: Callable[[Any], Any]) -> dict[str, Any]:
-        result = {resolve(key): resolve(item) for key, item in zip(keys, items, strict=True)}
+    pairs = list(zip(keys, items, strict=True))
+
+    def build(evaluation: Any) -> dict[str, Any]:
+        result = {}
+        for key, item in pairs:
+            name = key(evaluation) if callable(key) else key
+            result[name] = item(evaluation) if callable(item) else item
         if len(result) < len(keys):
             raise error_at(path, ExpressionError("Two keys of this object evaluate to the same text."))
         return result
 
-    if any(map(callable, keys + items)):
-        return lambda evaluation: build(lambda part: _value(part, evaluation))
-    return build(lambda part: part)
+    return build if any(map(callable, keys + items)) else build(None)
 
 
 def _string(
@@ -95,21 +93,23 @@ def _string(
         return "".join(map(str, parts))
     keeps_type = not isinstance(parts[0], str) and not is_key
 
-    def result(evaluation: Evaluation, compiled: Compiled, position: int) -> Any:
-        try:
-            value = compiled(evaluation)
-            if keeps_type and not is_result:
-                return value
-            return evaluation.emit(value if keeps_type else evaluation.text(value))
-        except ExpressionError as error:
-            error.locate(position)
-            raise error_at(path, error) from None
+    def result(compiled: Compiled, position: int) -> Compiled:
+        def evaluate(evaluation: Evaluation) -> Any:
+            try:
+                value = compiled(evaluation)
+                if keeps_type and not is_result:
+                    return value
+                return evaluation.emit(value if keeps_type else evaluation.text(value))
+            except ExpressionError as error:
+                error.locate(position)
+                raise error_at(path, error) from None
 
-    def evaluate(evaluation: Evaluation) -> Any:
-        results = [part if isinstance(part, str) else result(evaluation, *part) for part in parts]
-        return results[0] if keeps_type else "".join(results)
+        return evaluate
 
-    return evaluate
+    pieces = [part if isinstance(part, str) else result(*part) for part in parts]
+    if keeps_type:
+        return pieces[0]
+    return lambda evaluation: "".join([piece if isinstance(piece, str) else piece(evaluation) for piece in pieces])
 
 
 def error_at(path: Path, error: ExpressionError) -> ExpressionError:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -13,6 +13,7 @@ from scheduling.expressions.errors import ExpressionError
 
 _TYPES = {type(None): "null", bool: "a boolean", int: "an integer", float: "a float", str: "a string", list: "an array"}
 _TYPES[Decimal] = "a decimal"  # only while an expression works on it
+SCALARS = frozenset(_TYPES) - {list}
 _NUMBER = re.compile(r"([-+]?)([0-9][0-9,]*+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?\s*([-+]?)")
 
 
@@ -21,8 +22,13 @@ def type_of(value: object) -> str:
     return _TYPES.get(type(value), "an object")
 
 
+def types_named(names: Container[str]) -> frozenset[type]:
+    """Of the types of objects, it has only dict."""
+    return frozenset(kind for kind, name in (_TYPES | {dict: type_of({})}).items() if name in names)
+
+
 def is_structure(value: object) -> bool:
-    return isinstance(value, list) or type(value) not in _TYPES
+    return type(value) not in SCALARS
 
 
 def is_number(value: object) -> bool:
@@ -44,9 +50,10 @@ def as_decimal(number: Any) -> Decimal:
 
 def alike(*values: Any) -> tuple[Any, ...]:
     """Beside a decimal, a float counts as one too."""
-    if Decimal not in map(type, values):
-        return values
-    return tuple(as_decimal(value) if isinstance(value, float) else value for value in values)
+    for each in values:
+        if type(each) is Decimal:
+            return tuple(as_decimal(value) if isinstance(value, float) else value for value in values)
+    return values
 
 
 def as_json(value: Any) -> Any:

@@ -15,7 +15,7 @@ MAX_BYTES = 256 * 1024
 MAX_DEPTH = 32
 JOB_DEPTH = 64  # a Switch takes four levels, and eight of them can stand in each other
 
-_HOLDERS = dict, list
+_HOLDERS, _PLAIN = (dict, list), frozenset({str, int, float, bool, type(None)})
 _TOO_DEEP = "The JSON is nested more than {} deep. Flatten it."
 
 # A string or comment that never ends is matched too, and left for the parser to report. That keeps the search linear.
@@ -71,7 +71,11 @@ def not_json(error: UnicodeDecodeError | json.JSONDecodeError) -> InvalidInput:
 def is_deeper(value: object, depth: int) -> bool:
     level: Iterable[Any] = [value]
     for _ in range(depth + 1):
-        holders = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, _HOLDERS)]
+        holders = [
+            item.values() if isinstance(item, dict) else item
+            for item in level
+            if type(item) not in _PLAIN and isinstance(item, _HOLDERS)  # isinstance is slow to say no
+        ]
         if not holders:
             return False
         level = chain.from_iterable(holders)

@@ -67,7 +67,8 @@ class TableAction(DataAction):
                 )
         headers = list(dict.fromkeys(chain.from_iterable(rows)))
         evaluation.spend(STEP * len(headers) * len(rows))
-        cells = ([evaluation.text(row.get(header)) for header in headers] for row in rows)
+        text = evaluation.text
+        cells = ([cell if type(cell) is str else text(cell) for cell in map(row.get, headers)] for row in rows)
         pieces, size = [], 0
         for piece in (_csv if inputs["format"] == "CSV" else _html)(headers, cells):
             evaluation.check_size(size := size + size_of(piece), "The table")
@@ -92,4 +93,4 @@ def _html(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str
 
 
 def _html_row(tag: str, cells: Sequence[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+    return "<tr>" + "".join([f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells]) + "</tr>"
