@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import InvalidInput
 from scheduling.model.json_text import read_json
 from scheduling.settings import BadSetting

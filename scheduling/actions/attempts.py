@@ -1,11 +1,12 @@
 """What the engine tells an attempt, and what the attempt reports back."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Protocol
 
+from scheduling.model.classes import dataclass
 from scheduling.outbound.bases import Base
 from scheduling.outbound.retry import RetryPolicy
 

@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from scheduling.actions.attempts import Call, Outcome, Result
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import InvalidInput
 from scheduling.model.fields import Duration, Section, Several, Terse, Whole, as_list
 from scheduling.model.judging import judge

@@ -3,13 +3,14 @@
 import json
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import chain
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 from scheduling.admission.needs import MOST_READ, parsed_size
 from scheduling.migrations import VERSION
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import NewerFormat
 
 MOST_RECENT = 16

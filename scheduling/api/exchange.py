@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from urllib.parse import unquote_plus, urlencode
@@ -14,6 +13,7 @@ from pydantic_core import to_json
 from scheduling.engine.engine import Engine
 from scheduling.engine.listings import Place
 from scheduling.jobs.saving import Conditions
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import InvalidInput
 from scheduling.model.ids import checked_id, in_path
 from scheduling.model.json_text import JOB_DEPTH, read_json

@@ -1,7 +1,6 @@
 """The table of routes, from which both the router and the OpenAPI description work."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import azure.functions as func
@@ -41,6 +40,7 @@ from scheduling.api.replies import (
 )
 from scheduling.api.timer_jobs import TimerJobRequest, create_timer_job
 from scheduling.document.reading import JobDocument
+from scheduling.model.classes import dataclass
 from scheduling.schedules.preview import Preview
 from scheduling.targets.definition import TargetDocument
 

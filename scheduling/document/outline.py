@@ -1,10 +1,11 @@
 """Where each action stands among the others, at any depth."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from scheduling.actions.base import Action
 from scheduling.actions.control import Container, ForeachAction, IfAction, SwitchAction, UntilAction
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import InvalidInput
 from scheduling.model.paths import Path, shown_path
 

@@ -1,6 +1,6 @@
 """A definition as a row holds it: JSON whose `v` is its format version, parsed only when something needs it."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Annotated, Self
@@ -9,6 +9,7 @@ from pydantic import Field, InstanceOf
 
 from scheduling.document.definition import Definition
 from scheduling.migrations import VERSION
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import InvalidInput, UnreadableData
 from scheduling.schedules.holidays import region_code
 from scheduling.schedules.timetable import Timetable

@@ -5,11 +5,12 @@ names one reminder, which wakes no later than the row's `due`. docs/protocol.md 
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import Generic, TypeVar
 
+from scheduling.model.classes import dataclass
 from scheduling.storage.interface import Key
 
 # A reminder arrives this much early, which covers the host's polling. The rest is slept in the function.

@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from random import Random
 from typing import ClassVar, Generic, NamedTuple, TypeVar
@@ -14,6 +14,7 @@ from scheduling.clock import Clock
 from scheduling.document.stored_definition import NO_DEFINITION, load_definition
 from scheduling.engine.formats import Format
 from scheduling.engine.reminders import LONGEST_HEAD_START, Reminder, Stored, hidden_seconds, wake_time
+from scheduling.model.classes import dataclass
 from scheduling.runs.run import MARGIN
 from scheduling.storage.interface import Blobs, Conflict, Key, Receipt, Record, Storage, Tags, Unavailable
 from scheduling.storage.tables import Schema

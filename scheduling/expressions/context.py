@@ -1,9 +1,11 @@
 """What expressions can read, and which of it a template does read."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from typing import Any, NamedTuple
+
+from scheduling.model.classes import dataclass
 
 MAX_RESULT = 10 * 1024 * 1024
 

@@ -1,11 +1,12 @@
 """Text to syntax trees. It knows no function, so it also reads the expressions of ARM templates."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 from scheduling.expressions.errors import ExpressionError
 from scheduling.expressions.values import in_range
+from scheduling.model.classes import dataclass
 
 MAX_LENGTH = 8192
 MAX_DEPTH = 32

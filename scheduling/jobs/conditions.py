@@ -1,8 +1,7 @@
 """What must still be so for a request to change a job or a target."""
 
-from dataclasses import dataclass
-
 from scheduling.jobs.job import Job
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import PreconditionFailed
 
 

@@ -1,9 +1,9 @@
 """When a job's old rows are swept: history past its age, what a deleted job left, and expired jobs."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from scheduling.jobs.job import Job, State
+from scheduling.model.classes import dataclass
 from scheduling.settings import Retention
 
 # A worker that was busy with a deleted job can write a row until its attempt has timed out.

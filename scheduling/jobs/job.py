@@ -1,6 +1,6 @@
 """A job as it is stored."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime
 from typing import Annotated, Literal, TypeVar
 
@@ -10,6 +10,7 @@ from scheduling.document.definition import Definition
 from scheduling.document.stored_definition import NO_DEFINITION, Beside
 from scheduling.jobs.position import Position
 from scheduling.model.choices import State as State
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import UnreadableData
 from scheduling.runs.progress import advance
 from scheduling.runs.run import Run

@@ -4,10 +4,11 @@ The truth is the set of nominal times that the job still owes. The cursor is wor
 of the day, so a change of calendar or of zone data can neither repeat an occurrence nor lose one.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from scheduling.model.classes import dataclass
 from scheduling.schedules.grids.spans import END, Spans, common, union, without
 from scheduling.schedules.instants import DAY, HOUR, ORIGIN, to_datetime, to_instant, to_wall
 from scheduling.schedules.nominal import Scale

@@ -1,7 +1,7 @@
 """Showing and replacing a job that cannot be read."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from scheduling.document.definition import Definition
@@ -10,6 +10,7 @@ from scheduling.jobs.dispatch import add_range
 from scheduling.jobs.expiry import STRAGGLERS
 from scheduling.jobs.job import Job, Sweeps
 from scheduling.jobs.position import Position
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import UnreadableData
 from scheduling.runs.run import Origin, RunStatus, id_after
 from scheduling.schedules.grids.spans import END, without

@@ -1,9 +1,9 @@
 """What a target gives to each request that is made through it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from scheduling.model.classes import dataclass
 from scheduling.outbound.authentication import Authentication
 from scheduling.outbound.parts import Address, read_url
 

@@ -3,9 +3,9 @@
 import json
 from base64 import urlsafe_b64decode
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Self
 
+from scheduling.model.classes import dataclass
 from scheduling.outbound.authentication import RESOURCE_ID, read_identity
 from scheduling.outbound.exchange import Failure
 from scheduling.settings import BadSetting

@@ -1,12 +1,12 @@
 """When a job runs: the occurrences of its trigger under its options. It keeps no state between questions."""
 
 from copy import copy
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from hashlib import sha256
 from typing import Self
 
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import InvalidInput
 from scheduling.model.fields import format_duration
 from scheduling.model.times import format_time

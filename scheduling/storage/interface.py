@@ -1,9 +1,10 @@
 """What the engine needs of storage: single-row conditional writes, and messages that can hide."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple, Protocol
 
+from scheduling.model.classes import dataclass
 from scheduling.storage.tables import Schema
 
 QUEUE = "tickless"

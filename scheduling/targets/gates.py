@@ -5,10 +5,11 @@ allowance of the concurrency. Calls that cannot start soon wait in a line, from 
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from scheduling.model.classes import dataclass
 from scheduling.runs.run import CLOCK_ERROR
 from scheduling.targets import slowing
 from scheduling.targets.limits import Limits

@@ -1,9 +1,9 @@
 """What a target's rate, concurrency and state mean for the calls to it."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
 
+from scheduling.model.classes import dataclass
 from scheduling.targets.target import Target
 
 # Calls are spread over this much more than `per`. It covers a late start, the network, and clocks that differ.

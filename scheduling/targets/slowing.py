@@ -1,7 +1,9 @@
 """The rate that a service turns out to allow. It falls when the service answers 429, and rises while it does not."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
+
+from scheduling.model.classes import dataclass
 
 FIRST, LEAST, MOST = 10.0, 1.0, 10_000.0  # calls a second
 CUT = 0.7

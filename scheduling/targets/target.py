@@ -1,12 +1,13 @@
 """A target as it is stored, and how a user's request changes it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pydantic_core import from_json
 
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import UnreadableData
 from scheduling.model.judging import as_stored
 from scheduling.model.readers import compact

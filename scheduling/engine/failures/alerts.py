@@ -7,7 +7,7 @@ under the batch's id as its idempotency key, and the entries are marked. Each st
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from heapq import nsmallest
@@ -23,6 +23,7 @@ from scheduling.engine.rows import LAST, Row, World
 from scheduling.engine.store import Store, pages
 from scheduling.engine.wakeups import WakeUp
 from scheduling.jobs.job import Job
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import Busy, NotFound, UnreadableData
 from scheduling.model.times import format_time
 from scheduling.runs.run import RECOVERY, Run

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Literal
@@ -11,6 +11,7 @@ from scheduling.actions.attempts import TRIGGER
 from scheduling.engine.formats import Format
 from scheduling.engine.rows import LAST
 from scheduling.engine.store import pages
+from scheduling.model.classes import dataclass
 from scheduling.runs.run import Origin, Run, RunStatus, stamp
 from scheduling.storage.interface import Conflict, Key, Query, Record, Table, Tags
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from scheduling.engine.listings import Place, in_batches, page_of
 from scheduling.engine.store import Store
 from scheduling.jobs import ranges
 from scheduling.jobs.dispatch import MOST_COUNTED, TICK
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import NotFound, UnreadableData, WrongState
 from scheduling.runs.run import Run, row_key
 from scheduling.storage.interface import Key, Query, Record

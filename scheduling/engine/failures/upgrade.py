@@ -1,7 +1,7 @@
 """One pass over the runs, which adds to the index those that format 1 stored. The first listing begins it."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from scheduling.engine.failures import entries, index
@@ -10,6 +10,7 @@ from scheduling.engine.kinds import JobRow, RunRow, SingleRow
 from scheduling.engine.reminders import Stored
 from scheduling.engine.rows import World
 from scheduling.engine.wakeups import WakeUp
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import UnreadableData
 from scheduling.runs.run import RECOVERY, Run
 from scheduling.storage.interface import Key, Query

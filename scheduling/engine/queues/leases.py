@@ -4,12 +4,13 @@ A process sends to an extra queue only while this row has a lease for it. A leas
 its queue is empty. So every message in an extra queue is covered by this row, whose own reminder is in the first queue.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from scheduling.engine.formats import Format
 from scheduling.engine.kinds import SingleRow
 from scheduling.engine.reminders import Stored
+from scheduling.model.classes import dataclass
 from scheduling.runs.progress import LATE_WRITES
 from scheduling.storage.interface import Key
 from scheduling.storage.tables import JOBS

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime, timedelta
 
 from scheduling.engine import events
 from scheduling.engine.targets.rows import GateRow
 from scheduling.engine.wakeups import OUTAGE_SECONDS
+from scheduling.model.classes import dataclass
 from scheduling.storage.interface import Unavailable
 from scheduling.targets import gates
 from scheduling.targets.gates import BEAT, SECOND, SKEW, Demand, Gate, Grant, News

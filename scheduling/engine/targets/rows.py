@@ -1,12 +1,12 @@
 """The rows of targets, gates and lines."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
 
 from scheduling.engine.formats import Format
 from scheduling.engine.reminders import Stored
 from scheduling.engine.rows import LAST, Row, World
+from scheduling.model.classes import dataclass
 from scheduling.runs.run import CLOCK_ERROR
 from scheduling.storage.interface import Key, Tags
 from scheduling.storage.tables import GATES, TARGETS

@@ -5,9 +5,10 @@ of an old instance can restart during a rolling update, and then looks like a ro
 replaced, or whose files are older, decides only once it alone has been receiving the queue's messages for a while.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
+from scheduling.model.classes import dataclass
 from scheduling.runs.run import CLOCK_ERROR
 
 PROBE = timedelta(seconds=10)

@@ -2,10 +2,11 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 
 from scheduling.model.choices import Choice
+from scheduling.model.classes import dataclass
 from scheduling.model.errors import quoted
 from scheduling.schedules.cron import terms
 from scheduling.schedules.cron.intervals import as_recurrence, refuse_interval

@@ -1,11 +1,12 @@
 """The parts of a rule, checked as section 3.3.10 of RFC 5545 asks."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any, Self
 
+from scheduling.model.classes import dataclass
 from scheduling.model.dates import parse_end
 from scheduling.model.errors import did_you_mean, quoted
 from scheduling.schedules.instants import DAY, to_datetime

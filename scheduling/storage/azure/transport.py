@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +10,8 @@ from azure.core.exceptions import HttpResponseError
 from azure.core.pipeline.transport import AioHttpTransport, AsyncHttpTransport
 from azure.core.rest import AsyncHttpResponse, HttpRequest
 from multidict import CIMultiDict
+
+from scheduling.model.classes import dataclass
 
 _CONNECT_SECONDS, _READ_SECONDS = 3, 4
 # So that a job that runs each minute needs no new TLS handshake. Microsoft's SDK for Go keeps a connection for 90.
