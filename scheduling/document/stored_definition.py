@@ -5,12 +5,11 @@ from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Annotated, Self
 
-from pydantic import Field, InstanceOf
-
 from scheduling.document.definition import Definition
 from scheduling.migrations import VERSION
 from scheduling.model.classes import dataclass
 from scheduling.model.errors import InvalidInput, UnreadableData
+from scheduling.model.shapes import UNSTORED
 from scheduling.schedules.holidays import region_code
 from scheduling.schedules.timetable import Timetable
 
@@ -66,4 +65,4 @@ def load_definition(source: bytes) -> StoredDefinition:
 
 
 # Stored beside the row's state rather than in it, so that a run does not rewrite a large definition.
-Beside = Annotated[InstanceOf[StoredDefinition], Field(exclude=True)]
+Beside = Annotated[StoredDefinition, UNSTORED]

@@ -4,14 +4,13 @@ from dataclasses import field, replace
 from datetime import datetime
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import Field, InstanceOf
-
 from scheduling.document.definition import Definition
 from scheduling.document.stored_definition import NO_DEFINITION, Beside
 from scheduling.jobs.position import Position
 from scheduling.model.choices import State as State
 from scheduling.model.classes import dataclass
 from scheduling.model.errors import UnreadableData
+from scheduling.model.shapes import UNSTORED, Shape
 from scheduling.runs.progress import advance
 from scheduling.runs.run import Run
 from scheduling.runs.values import Desk
@@ -34,7 +33,7 @@ class Claim:
     taker: str | None = None  # the mark of the write that took it over
     deadline: datetime
     # Never stored. Its writer has worked this out ahead of time, and so need not at the instant of the run.
-    begun: Annotated[InstanceOf[Run] | None, Field(exclude=True)] = field(default=None, compare=False, repr=False)
+    begun: Annotated[Run | None, UNSTORED] = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,7 +157,7 @@ class Change:
 
 
 @dataclass(kw_only=True)
-class Job:
+class Job(Shape):
     """Decisions change a copy. A value that has been stored or shared is never changed in place."""
 
     id: str
