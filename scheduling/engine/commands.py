@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
@@ -11,7 +12,7 @@ from pydantic_core import from_json, to_json
 from scheduling.actions.payloads import pack, unpacked
 from scheduling.engine import reports
 from scheduling.engine.failures import alerts
-from scheduling.engine.failures.tries import taken_by_others
+from scheduling.engine.failures.tries import find_try, last_try, taken_by_others
 from scheduling.engine.kinds import JobRow, PayloadGone, RunRow, request_key_row
 from scheduling.engine.store import Store
 from scheduling.jobs import backfills, edits, expiry, ranges, skips
@@ -21,7 +22,7 @@ from scheduling.jobs.saving import KEY_REUSED, Conditions, Outdated, digest
 from scheduling.migrations import VERSION
 from scheduling.model.errors import NotFound, WrongState
 from scheduling.runs import progress
-from scheduling.runs.resubmissions import confirm, reserve, resubmission, stands_for
+from scheduling.runs.resubmissions import confirm, leaves_occurrence, reserve, resubmission, stands_for
 from scheduling.runs.run import Origin, Run, RunStatus, id_after
 from scheduling.schedules.triggers import RequestTrigger
 from scheduling.settings import Retention
@@ -30,6 +31,8 @@ from scheduling.storage.tables import PAYLOADS
 
 BODY = "body"
 REQUESTS_KEPT = 16
+
+Admit = Callable[[Job, datetime], Job]  # goes into the write that asks for a run, and may refuse it
 
 
 class Edited(NamedTuple):
@@ -178,38 +181,15 @@ class Commands:
             return await self._request(row, job, run, output)
         run.request_key = digest(key)
         run.id = await self._reserve(request_key_row(job, run.request_key), run.id, digest(body), refusal)
-        return await self._request_once(row, job, run, output)
+        while True:
+            with suppress(Outdated):
+                return await self._request_once(row, job, run, output)
+            job = self._store.job_of(row)
 
     async def resubmit(self, job_id: str, run_id: str) -> Run:
-        row, job = await self._store.find_job(job_id)
-        source, original = await self._store.find_run(job, run_id)
-        run = resubmission(original, self._new_run(Origin.RESUBMIT))
-        if taken := await taken_by_others(self._store, job, original):
-            original = await source.read() or original  # It may have been made good by a resubmission of its own.
-        if ranges.is_range(original) and not (original.resubmitted_as or original.resubmitting):
-            job = await self._edit(row, job, lambda job, now, mark: ranges.resubmit(job, original, taken, now))
-        # The tries at one piece of work form a chain, so a request about any of them is about the last.
-        last_row, last = source, original
-        while last.resubmitted_as and (found := await self._run_if_any(row, last.resubmitted_as)):
-            if stands_for(found[1], original):
-                return found[1]
-            if original.status is RunStatus.SUCCEEDED:
-                break
-            last_row, last = found
-        if taken and not (last.resubmitting and await self._run_if_any(row, last.resubmitting)):
-            ranges.refuse_repeat(job, original, taken)
-        # The id is reserved there first, so that a rival or a retry makes the same run and not another.
-        reserved = await last_row.move(lambda current, now: reserve(current, last, run.id)) or last
-        run.id = reserved.resubmitting or reserved.resubmitted_as or run.id
-        try:
-            output = unpacked(await source.load_payload(original.trigger_output)) if original.trigger_output else None
-        except PayloadGone:
-            raise NotFound("The run has just been deleted from the history.") from None
-        run = await self._request_once(row, job, run, output)
-        await last_row.move(lambda current, now: confirm(current, run.id))
-        if last_row is not source:
-            await source.move(lambda current, now: replace(current, resubmitted_as=run.id))
-        return run
+        while True:
+            with suppress(Outdated):
+                return await self._resubmit(job_id, run_id)
 
     async def cancel(self, job_id: str, run_id: str) -> Run:
         row, job = await self._store.find_job(job_id)
@@ -250,26 +230,44 @@ class Commands:
             raise WrongState(refusal)
         return str(first["run"])
 
-    async def _run_if_any(self, row: JobRow, run_id: str) -> tuple[RunRow, Run] | None:
-        with suppress(NotFound):
-            if await row.read() and row.job:
-                return await self._store.find_run(row.job, run_id)
-        return None
+    async def _resubmit(self, job_id: str, run_id: str) -> Run:
+        row, job = await self._store.find_job(job_id)
+        source, original = await self._store.find_run(job, run_id)
+        run, admit = resubmission(original, self._new_run(Origin.RESUBMIT)), None
+        if leaves_occurrence(original):
+            if taken := await taken_by_others(self._store, job, original):
+                original = await source.read() or original  # It may have been made good by a resubmission of its own.
+            admit = partial(ranges.resubmit, job, original, taken)
+        found = await last_try(self._store, job_id, original)
+        if found and stands_for(found[1], original):
+            return found[1]
+        last_row, last = found if found and original.status is not RunStatus.SUCCEEDED else (source, original)
+        if admit and not (last.resubmitting and await find_try(self._store, job_id, last.resubmitting)):
+            admit(job, self._world.clock.now())  # so that most refusals come before any write
+        # The id is reserved there first, so that a rival or a retry makes the same run and not another.
+        reserved = await last_row.move(lambda current, now: reserve(current, last, run.id)) or last
+        run.id = reserved.resubmitting or reserved.resubmitted_as or run.id
+        try:
+            output = unpacked(await source.load_payload(original.trigger_output)) if original.trigger_output else None
+        except PayloadGone:
+            raise NotFound("The run has just been deleted from the history.") from None
+        run = await self._request_once(row, job, run, output, admit)
+        await last_row.move(lambda current, now: confirm(current, run.id))
+        if last_row is not source:
+            await source.move(lambda current, now: replace(current, resubmitted_as=run.id))
+        return run
 
-    async def _request_once(self, row: JobRow, job: Job, run: Run, trigger_output: Any) -> Run:
-        """For a run whose id a rival may hold too."""
-        while not (found := await self._run_if_any(row, run.id)):
-            with suppress(Outdated):
-                return await self._request(row, job, run, trigger_output)
-            job = self._store.job_of(row)
-        return found[1]
+    async def _request_once(self, row: JobRow, job: Job, run: Run, output: Any, admit: Admit | None = None) -> Run:
+        """For a run whose id a rival may hold too. It raises Outdated if `job` is too old to tell."""
+        found = await find_try(self._store, job.id, run.id)
+        return found[1] if found else await self._request(row, job, run, output, admit)
 
-    async def _request(self, row: JobRow, job: Job, run: Run, trigger_output: Any) -> Run:
+    async def _request(self, row: JobRow, job: Job, run: Run, trigger_output: Any, admit: Admit | None = None) -> Run:
         run_row = self._store.run(job, run.id)
         if trigger_output is not None:
             await run_row.save_payload(BODY, pack(trigger_output))
             run.trigger_output, run.has_payloads = BODY, True
-        if job.definition.trigger.limit is None:
+        if job.definition.trigger.limit is None and admit is None:
             # It needs no slot, so any number can be asked for at once without contending for the job's row.
             run_row.seed = replace(run, stored_definition=job.current)
             return await run_row.move(lambda run, now: run) or run
@@ -277,9 +275,11 @@ class Commands:
         def request(current: Job, now: datetime, mark: str) -> Job:
             if (run.request_key or run.resubmission_of) and current.tally.prunings != job.tally.prunings:
                 raise Outdated  # A rival's run of this id may have ended, and been forgotten.
-            return edits.request_run(current, run, now, mark)
+            return edits.request_run(admit(current, now) if admit else current, run, now, mark)
 
-        claim = (await self._edit(row, job, request)).claim_of(run.id)
+        edited = await self._edit(row, job, request)
+        if (claim := edited.claim_of(run.id)) and not claim.begins:
+            return await self._move_run(row, self._store.run(edited, run.id, edited.begun(claim))) or run
         return claim.run if claim else run
 
     async def _move_run(

@@ -17,7 +17,7 @@ from scheduling.jobs.unreadable import restart
 from scheduling.model.errors import Busy, InvalidInput, UnreadableData
 from scheduling.model.times import format_time
 from scheduling.runs import progress
-from scheduling.runs.run import CLOCK_ERROR, Run, id_after
+from scheduling.runs.run import CLOCK_ERROR, MARGIN, Run, id_after
 from scheduling.schedules.grids.spans import END, union, without
 from scheduling.schedules.instants import to_instant
 
@@ -177,7 +177,11 @@ def request_run(job: Job, run: Run, now: datetime, mark: str) -> Job:
     if len(job.work.waiting) + len(job.work.claims) >= MOST_WAITING:
         raise Busy(f"{MOST_WAITING} runs of this job are waiting already. Try again when some have run.")
     job = job.copy()
-    line_up(job, run, now, mark)
+    if job.definition.trigger.limit:
+        line_up(job, run, now, mark)
+    else:
+        claim = Claim(run=run, revision=job.revision, time=now, mark=mark, deadline=now + MARGIN, begins=False)
+        job.work.claims += (claim,)
     return job
 
 

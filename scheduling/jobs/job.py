@@ -20,6 +20,7 @@ from scheduling.schedules.timetable import Occurrence, Timetable
 from scheduling.schedules.triggers import RequestTrigger
 
 T = TypeVar("T")
+Period = tuple[datetime, datetime]  # with both ends
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,7 @@ class Claim:
     mark: str  # of the write that made it
     taker: str | None = None  # the mark of the write that took it over
     deadline: datetime
+    begins: bool = True  # False if a request made it. The run then begins once it has its row.
     # Never stored. Its writer has worked this out ahead of time, and so need not at the instant of the run.
     begun: Annotated[Run | None, UNSTORED] = field(default=None, compare=False, repr=False)
 
@@ -71,7 +73,8 @@ class Work:
     waiting: tuple[Run, ...] = ()
     backfills: tuple[Backfill, ...] = ()
     backfilling: str | None = None  # the latest run of a backfill
-    resubmitted: tuple[str, ...] = ()  # the latest records whose ranges were resubmitted
+    resubmitted: tuple[Period, ...] = ()  # the occurrences of the latest resubmissions
+    resubmissions: int = 0  # how many that list has ever had
     last_id: str | None = None
     last_start: datetime | None = None
 
@@ -251,7 +254,7 @@ class Job(Shape):
             return claim.begun or claim.run
         run = claim.run.copy()
         run.stored_definition = self.current if claim.revision == self.revision else self.retired
-        return advance(run, claim.time, claim.mark, Desk(self.id))
+        return advance(run, claim.time, claim.mark, Desk(self.id)) if claim.begins else run
 
     def unstored_runs(self) -> list[Run]:
         """The runs that may have no row yet."""

@@ -1,12 +1,13 @@
-"""The occurrences that one Missed, Skipped or Cancelled record stands for."""
+"""The occurrences that a history entry stands for, and taking them up again."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from scheduling.jobs import backfills
+from scheduling.jobs.conditions import Outdated
 from scheduling.jobs.dispatch import MOST_COUNTED, TICK, fingerprint
-from scheduling.jobs.job import Backfill, Job
+from scheduling.jobs.job import Backfill, Job, Period
 from scheduling.model.errors import WrongState
 from scheduling.model.times import format_time
 from scheduling.runs.run import Run
@@ -14,11 +15,9 @@ from scheduling.schedules.grids.spans import ALWAYS, common
 from scheduling.schedules.instants import to_instant
 from scheduling.schedules.timetable import Occurrence, Timetable
 
-RESUBMITTED_KEPT = 32
-# The first occurrence is an ordinary resubmission, which a second write asks for.
-HEAD_START = timedelta(seconds=2)
-
-Period = tuple[datetime, datetime]  # with both ends
+RESUBMITTED_KEPT = 16
+# The rest of a range waits this long, so that its first occurrence starts first.
+REST_DELAY = timedelta(seconds=2)
 
 
 def is_range(run: Run) -> bool:
@@ -50,10 +49,10 @@ def plan(job: Job, record: Run, now: datetime) -> Backfill:
         )
     owed = common(job.timetable.nominal.of(((to_instant(first) + 1, to_instant(last)),)), record.nominals or ALWAYS)
     backfill = Backfill(cursor=Occurrence(first + TICK, first), owed=owed, first=first, last=last, requested=now)
-    return replace(backfill, requested=now + HEAD_START, record=record.id).by_rules(job.timetable)[0]
+    return replace(backfill, requested=now + REST_DELAY, record=record.id).by_rules(job.timetable)[0]
 
 
-def refuse_repeat(job: Job, run: Run, taken: Iterable[Period], rest: Timetable | None = None) -> None:
+def _refuse_repeat(job: Job, run: Run, taken: Iterable[Period], rest: Timetable | None) -> None:
     """Raise if the run's occurrence, or one of the `rest`, is in a period that something else runs or has run."""
     first, last = run.scheduled_time, run.last_scheduled_time or run.scheduled_time
     for start, end in taken:
@@ -70,12 +69,18 @@ def refuse_repeat(job: Job, run: Run, taken: Iterable[Period], rest: Timetable |
             )
 
 
-def resubmit(job: Job, record: Run, taken: Iterable[Period], now: datetime) -> Job:
-    """Asking again starts nothing new."""
-    if record.id in job.work.resubmitted:
-        return job
-    backfill = plan(job, record, now)
-    refuse_repeat(job, record, taken, rest_of(job, record))
-    job = backfills.add(job, backfill)
-    job.work.resubmitted = (*job.work.resubmitted[1 - RESUBMITTED_KEPT :], record.id)
+def resubmit(seen: Job, entry: Run, taken: Iterable[Period], job: Job, now: datetime) -> Job:
+    """Reserve the entry's occurrences. `taken` is what other work covered, and was read after the job was `seen`."""
+    # The others of a range run once. After that, each has a run of its own to resubmit.
+    with_rest = is_range(entry) and not entry.resubmitted_as
+    first = entry.scheduled_time
+    last = (with_rest and entry.last_scheduled_time) or first
+    unseen, latest = job.work.resubmissions - seen.work.resubmissions, job.work.resubmitted[::-1]
+    if unseen > len(latest) or any(start <= last and first <= end for start, end in latest[:unseen]):
+        raise Outdated  # `taken` may lack a rival
+    backfill = plan(job, entry, now) if with_rest else None
+    _refuse_repeat(job, entry, taken, rest_of(job, entry) if with_rest else None)
+    job = backfills.add(job, backfill) if backfill else job.copy()
+    job.work.resubmitted = (*job.work.resubmitted[1 - RESUBMITTED_KEPT :], (first, last))
+    job.work.resubmissions += 1
     return job

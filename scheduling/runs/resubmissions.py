@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from scheduling.actions.attempts import TRIGGER
 from scheduling.model.errors import WrongState
-from scheduling.runs.run import Run, RunStatus, StepStatus
+from scheduling.runs.run import Origin, Run, RunStatus, StepStatus
 
 
 def resubmission(original: Run, new: Run) -> Run:
@@ -23,6 +23,11 @@ def resubmission(original: Run, new: Run) -> Run:
         key_seed=None if original.status is RunStatus.SUCCEEDED else original.key_seed or original.id,
         gated=original.gated and not (gate and gate.status is StepStatus.SUCCEEDED),
     )
+
+
+def leaves_occurrence(run: Run) -> bool:
+    """Whether a finished run stands for an occurrence that it has not done, which other work may do too."""
+    return run.status is not RunStatus.SUCCEEDED and run.origin is not Origin.MANUAL
 
 
 def stands_for(earlier: Run, original: Run) -> bool:

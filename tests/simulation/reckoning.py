@@ -82,7 +82,8 @@ def _scheduled(life):
 def _expect_no_doubles(story, life):
     watcher = story.watcher
     # New zone data can give a backfill's next occurrence the instant that its last one had.
-    for origin in (Origin.SCHEDULE,) if len(story.upgrades) > 1 else (Origin.SCHEDULE, Origin.BACKFILL):
+    may_overlap = len(story.upgrades) > 1 or story.backfills_overlap
+    for origin in (Origin.SCHEDULE,) if may_overlap else (Origin.SCHEDULE, Origin.BACKFILL):
         runs = [run for run, _ in life.claimed.values() if run.origin is origin]
         times = [run.scheduled_time for run in runs if not run.count]
         watcher.expect(len(times) == len(set(times)), "3 One occurrence makes one run", life.id, sorted(times))

@@ -80,7 +80,13 @@ SAFEGUARDS = {
     "Occurrences that meet run once": ("return min(last, instant + DAY - 1)", "pass"),
     "Only a new start restarts the count": ("if not _same_start(was, now_is):", "if _rules(was) != _rules(now_is):"),
     "A key makes one run": ('return str(first["run"])', "return run_id"),
-    "A resubmission follows the chain": ("last_row, last = found", "break"),
+    "A resubmission follows the chain": ("last, run_id = found, found[1].resubmitted_as", "last, run_id = found, None"),
+    "A resubmission sees a rival in the job's row": ("in latest[:unseen]):", "in ()):"),
+    "A resubmission that has missed many starts again": ("unseen > len(latest) or ", ""),
+    "A resubmission sees older rivals": (
+        "min(original.scheduled_time, original.created) - CLOCK_ERROR",
+        "original.created",
+    ),
     "A pause stops claims": ("if not job.paused and (upcoming", "if (upcoming"),
     "A pause holds waiting runs": ("replace(run, held=held)", "run"),
     "A pause ahead of the cursor is remembered": ("job.position.sit_out(job.timetable, paused, now)", "pass"),
@@ -188,6 +194,8 @@ SCRIPTED = {
     "An operator's pause survives": "test_tasks.py",
     "A value that lands late is deleted": "test_flows.py",
     "A resubmission follows the chain": "test_repeats.py",
+    "A resubmission that has missed many starts again": "test_steering.py",
+    "A resubmission sees older rivals": "test_steering.py",
     "A request knows its own lost success": "test_repeats.py",
 }
 

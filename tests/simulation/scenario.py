@@ -38,7 +38,7 @@ def http(*after, status="Succeeded", body=None):
 
 
 class Story:
-    on_failure, cloud_kind = None, Cloud
+    on_failure, cloud_kind, backfills_overlap = None, Cloud, False
 
     def __init__(self, seed):
         self.seed, self.random = seed, Random(seed)

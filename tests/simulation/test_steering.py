@@ -7,12 +7,13 @@ from functools import partial
 import pytest
 
 from scheduling.actions.attempts import Outcome, Result
-from scheduling.jobs import changes, saving
+from scheduling.jobs import changes, ranges, saving
 from scheduling.jobs.job import PauseTerms
 from scheduling.model.errors import InvalidInput, PreconditionFailed, WrongState
+from scheduling.storage.interface import Unavailable
 from scheduling.testing.virtual_time import START
 from tests.simulation.operating import listed
-from tests.simulation.rig import DAY, HOUR, MINUTE, at, call, every, once, virtual
+from tests.simulation.rig import DAY, HOUR, MINUTE, at, call, every, limit, once, virtual
 
 STRICT = {"grace": "PT1S"}
 
@@ -272,3 +273,78 @@ async def test_a_backfill_s_failed_run_is_resubmitted_while_the_backfill_goes_on
     await rig.do("resubmit", (await rig.runs())[1].id)
     await asyncio.sleep(HOUR)
     assert sorted(rig.scheduled) == [n * MINUTE for n in (1, 1, 2, 3, 4)]
+
+
+async def rivals(rig, kind, **more):
+    """Two entries that stand for the occurrence at 60 seconds."""
+    await rig.save(every(MINUTE, **more), options=STRICT)
+    rig.answer = fail
+    if kind != "two failures":
+        rig.cloud.stop_hosts(4 * MINUTE + 20)
+    await rig.until(100 if kind == "two failures" else 4 * MINUTE + 30)
+    await rig.do("pause")
+    if kind == "two ranges":
+        rig.cloud.stop_hosts(10)
+    await rig.do("backfill", at(30), at(150 if kind == "two ranges" else 100), dry_run=False)
+    if kind == "two ranges":
+        await rig.do("stop_backfills")
+    await asyncio.sleep(MINUTE)
+    rig.calls.clear()
+    rig.answer = rig.succeed
+    first, second = await rig.runs()
+    return first, second
+
+
+@pytest.mark.parametrize("more", [{}, limit(1)], ids=["no limit", "a limit"])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("kind", ["two failures", "a range and a failure", "two ranges"])
+@virtual(workers=3)
+async def test_of_two_simultaneous_resubmissions_for_one_occurrence_one_is_refused(rig, kind, order, more):
+    entries = (await rivals(rig, kind, **more))[::order]
+    replies = await asyncio.gather(*(rig.do("resubmit", each.id) for each in entries), return_exceptions=True)
+    await asyncio.sleep(HOUR)
+    [winner] = [each for each, reply in zip(entries, replies, strict=True) if not isinstance(reply, WrongState)]
+    assert rig.scheduled == [n * MINUTE for n in range(1, (winner.count or 1) + 1)]
+
+
+@pytest.mark.parametrize("others", [0, ranges.RESUBMITTED_KEPT])
+@virtual(workers=3)
+async def test_a_stalled_resubmission_does_not_repeat_what_was_made_good_meanwhile(rig, others):
+    first, _ = await rivals(rig, "two failures")
+    rig.answer = fail
+    await rig.do("backfill", at(-others * MINUTE), at(0), dry_run=False)
+    await asyncio.sleep(5 * MINUTE)
+    rig.answer, rig.cloud.long_time = rig.succeed, lambda: HOUR / 2
+    rig.strike("runs.update", "stall reply")
+    stalled = asyncio.ensure_future(rig.do("resubmit", first.id))
+    await asyncio.sleep(1)
+    for run in (await rig.runs())[1:]:
+        await rig.do("resubmit", run.id)
+    with pytest.raises(WrongState, match="twice"):
+        await stalled
+    assert rig.scheduled.count(MINUTE) == 1
+
+
+@virtual
+async def test_a_resubmission_whose_request_dies_before_it_has_a_row_still_runs(rig):
+    first, _ = await rivals(rig, "two failures")
+    rig.strike("runs.insert", "die before")
+    with pytest.raises(Unavailable):
+        await rig.do("resubmit", first.id)
+    await asyncio.sleep(15)
+    assert [call.attempt for call, _, _ in rig.calls] == [1]
+    assert (await rig.do("resubmit", first.id)).status == "Succeeded"
+
+
+@virtual
+async def test_a_failed_backfill_is_not_resubmitted_beside_an_older_resubmission(rig):
+    entry = await not_done(rig, "Missed")
+    rig.take(30)
+    await rig.do("resubmit", entry.id)
+    await asyncio.sleep(3)
+    rig.answer = fail
+    await rig.do("backfill", at(30), at(100), dry_run=False)
+    await asyncio.sleep(5)
+    assert await rig.statuses() == ["Missed", "Running", "Failed"]
+    with pytest.raises(WrongState, match="twice"):
+        await rig.do("resubmit", (await rig.runs())[-1].id)

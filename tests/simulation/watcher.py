@@ -35,6 +35,14 @@ class Life:
     job: object = None
 
 
+def _repeated_work(life, run):
+    """The id of the entry whose occurrence a resubmission tries again, if it does."""
+    work = run.key_seed or (run.resubmission_of if run.origin is Origin.BACKFILL else None)
+    if (entry := life.claimed.get(work, [None])[0]) and entry.origin in (Origin.SCHEDULE, Origin.BACKFILL):
+        return _repeated_work(life, entry) or work
+    return None
+
+
 class Watcher:
     def __init__(self, cloud):
         self.cloud, self.violations = cloud, []
@@ -139,7 +147,9 @@ class Watcher:
                 job,
             )
         for run in (*job.work.waiting, *(claim.run for claim in job.work.claims)):
-            life.made.setdefault(run.id, (document, writer.began))
+            if run.id not in life.made:
+                life.made[run.id] = document, writer.began
+                self._expect_no_rival(life, run)
         if before:
             outputs.expect_none_once_counted(self, life, before, job)
         open_before = {claim.run.id for claim in before.work.claims} if before else set()
@@ -156,6 +166,17 @@ class Watcher:
                 self._expect_room(life, document, claim)
         for run_id in open_before - {claim.run.id for claim in job.work.claims}:
             self.expect(run_id in life.runs, "2 Nothing is lost: a claim closed before its run had a row", run_id)
+
+    def _expect_no_rival(self, life, run):
+        """Of a new run: no resubmission of another entry is doing its occurrence, or has made that good."""
+        if not (work := _repeated_work(life, run)) or run.finished:
+            return
+        waiting = {each.id: each for each in life.job.work.waiting}
+        for other in ({id: each for id, (each, _) in life.claimed.items()} | waiting | life.runs).values():
+            if other.scheduled_time == run.scheduled_time and _repeated_work(life, other) not in (None, work):
+                # A backfill that fails after a success may be resubmitted.
+                settles = other.status is RunStatus.SUCCEEDED and life.claimed[work][0].origin is Origin.SCHEDULE
+                self.expect(other.finished and not settles, "3 Two entries do not repeat one occurrence", run, other)
 
     def _until(self, time):
         """On any worker's clock, unless a test has set that far ahead."""
@@ -178,6 +199,7 @@ class Watcher:
             self.expect(run.origin in (Origin.MANUAL, Origin.RESUBMIT), "3 Nothing forks: a run with no claim", run)
             source = self.cloud.runs.get(key).blobs.get("definition", b"{}")
             life.claimed[run.id] = run, json.loads(source)
+            self._expect_no_rival(life, run)
         if before is None or life.deleted:
             return
         self.expect(not before.finished or run.status is before.status, "4 A run's end is final", before, run)
