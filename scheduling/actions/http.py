@@ -1,6 +1,5 @@
 """The Http action, and the poll of an Http trigger."""
 
-import re
 from collections.abc import Coroutine, Mapping
 from dataclasses import replace
 from datetime import timedelta
@@ -19,6 +18,7 @@ from scheduling.model.fields import Terse
 from scheduling.model.ids import in_header, read_target_name
 from scheduling.model.judging import judge
 from scheduling.model.readers import Reader, choice, one_of, unless_computed
+from scheduling.model.regexes import regex
 from scheduling.model.times import format_time
 from scheduling.outbound import responses
 from scheduling.outbound.authentication import Authentication, read_authentication
@@ -29,7 +29,7 @@ from scheduling.secrets.search import Holds
 
 DEFAULT_LIMIT = timedelta(days=1)
 LATENESS = timedelta(hours=1)  # allowed for, in all, between an action's attempts
-CHARSET = re.compile(r'charset="?(?!idna|punycode)([\w-]+)')  # Python's codecs for host names are slow on a body
+CHARSET = regex(r'charset="?(?!idna|punycode)([\w-]+)')  # Python's codecs for host names are slow on a body
 LONGEST_LOCATION = 4096  # a run's row must hold one for each of 50 actions
 read_method = choice("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "MERGE")
 TargetName = Annotated[

@@ -1,6 +1,5 @@
 """The StorageQueue action: Queue Storage's Put Message."""
 
-import re
 from base64 import b64encode
 from collections.abc import Mapping
 from email.utils import format_datetime
@@ -14,6 +13,7 @@ from scheduling.actions.base import Runtime
 from scheduling.model.errors import InvalidInput
 from scheduling.model.fields import Terse
 from scheduling.model.readers import choice, unless_computed
+from scheduling.model.regexes import regex
 from scheduling.outbound.authentication import read_authentication
 from scheduling.outbound.exchange import Request
 from scheduling.outbound.retry import RetryPolicy
@@ -21,7 +21,7 @@ from scheduling.secrets.search import Holds
 
 STORAGE_VERSION = "2021-12-02"
 ROOM = {"Base64": 48 * 1024, "None": 64 * 1024}  # for a message, by its encoding
-NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+NOT_XML = regex("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 read_encoding = choice(*ROOM)
 
 

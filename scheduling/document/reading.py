@@ -18,10 +18,11 @@ from scheduling.document.outline import MAX_ACTIONS
 from scheduling.model.errors import InvalidInput, Problem, TooLarge
 from scheduling.model.json_text import MAX_BYTES
 from scheduling.model.readers import choice, read_at
+from scheduling.model.regexes import regex
 from scheduling.schedules.triggers import Trigger
 from scheduling.secrets.credentials import MASK
 
-QUOTED_URL = re.compile(r"'[^' ]*https?://[^']*'", re.IGNORECASE)
+QUOTED_URL = regex(r"'[^' ]*https?://[^']*'", re.IGNORECASE)
 
 State = Literal["Active", "Paused"]
 read_state = choice("Active", "Paused", "Completed", "Unreadable")

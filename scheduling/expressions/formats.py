@@ -8,6 +8,7 @@ from scheduling.expressions.errors import ExpressionError
 from scheduling.expressions.locales import US, Locale
 from scheduling.expressions.timestamps import Timestamp
 from scheduling.model.dates import MONTH_NAMES, WEEKDAY_NAMES
+from scheduling.model.regexes import regex
 
 MAX_FORMAT = 200
 
@@ -34,7 +35,7 @@ _STANDARD = {
     }.items()
     for letter in letters
 }
-_PIECE = re.compile(
+_PIECE = regex(
     r"""(?P<run>K|([dfFghHmMstyz])\2*)
       | %(?P<single>[^%'"\\])
       | \\(?P<escaped>.)

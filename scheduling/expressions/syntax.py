@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from scheduling.expressions.errors import ExpressionError
 from scheduling.expressions.values import in_range
 from scheduling.model.classes import dataclass
+from scheduling.model.regexes import regex
 
 MAX_LENGTH = 8192
 MAX_DEPTH = 32
@@ -51,7 +52,7 @@ class Expression(NamedTuple):
     span: slice  # in its string, with the @ or @{ } around it
 
 
-_TOKEN = re.compile(
+_TOKEN = regex(
     r"""\s*+(?:
         (?P<name>(?:[^\W\d]|\$)[\w$#-]*+)
       | (?P<string>'[^']*+(?:''[^']*+)*+')
@@ -68,7 +69,7 @@ _NOT_A_VALUE = {
     "[": "Write an array as json('[1, 2]').",
     "{": "Write an object as json('{\"key\": 1}').",
 }
-_PLAIN_AT = re.compile(r"@(?!\s*+(?:[\w$]++\s*+\(|'))")
+_PLAIN_AT = regex(r"@(?!\s*+(?:[\w$]++\s*+\(|'))")
 
 
 def parse_expression(text: str, start: int = 0) -> Node:

@@ -1,7 +1,6 @@
 """JSON values as Logic Apps sees them: their types, their range and their text."""
 
 import math
-import re
 from collections.abc import Container, Mapping
 from decimal import Decimal
 from typing import Any
@@ -10,11 +9,12 @@ from pydantic_core import to_json
 
 from scheduling.expressions.context import Unreadable
 from scheduling.expressions.errors import ExpressionError
+from scheduling.model.regexes import regex
 
 _TYPES = {type(None): "null", bool: "a boolean", int: "an integer", float: "a float", str: "a string", list: "an array"}
 _TYPES[Decimal] = "a decimal"  # only while an expression works on it
 SCALARS = frozenset(_TYPES) - {list}
-_NUMBER = re.compile(r"([-+]?)([0-9][0-9,]*+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?\s*([-+]?)")
+_NUMBER = regex(r"([-+]?)([0-9][0-9,]*+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?\s*([-+]?)")
 
 
 def type_of(value: object) -> str:

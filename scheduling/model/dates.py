@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta, timezone
 
 from scheduling.model.base import shown
+from scheduling.model.regexes import regex
 
 # Far enough inside datetime's range that adding any allowed duration cannot overflow.
 FIRST_YEAR, LAST_YEAR = 1900, 8999
@@ -14,7 +15,7 @@ WEEKDAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturd
 ISO_TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9]{2}(:?[0-9]{2})?)?)?"
 OFFSET = r"(?P<sign>[+\u2212-]) ?(?P<hours>[0-9]{1,2})(?::?(?P<minutes>[0-5][0-9]))?"
 
-_ISO = re.compile(rf"{ISO_TIME}|[0-9]{{8}}(T[0-9]{{4}}([0-9]{{2}})?Z?)?")
+_ISO = regex(rf"{ISO_TIME}|[0-9]{{8}}(T[0-9]{{4}}([0-9]{{2}})?Z?)?")
 _DAY = r"(?P<day>\d\d?)(?:ST|ND|RD|TH)?"
 _DATES = (
     r"(?P<year>\d{4})[-/. ](?P<month>\d\d?|[A-Z]+)[-/. ](?P<day>\d\d?)",
@@ -29,7 +30,7 @@ _CLOCK = (
     rf"(?: ?(?P<half>[AP])\.?M\.?)? ?(?P<utc>Z|UTC|GMT)?(?:{OFFSET})?)?"
     r"(?:(?<=[+-]\d{4}) \([^()]*\))?"  # JavaScript ends with the zone's name, after its offset
 )
-_ZONE_AFTER = re.compile(r":[0-9]{2}(?:Z| ?[AP]M)?[ \[]([A-Z][A-Z_/]+)\]?$")
+_ZONE_AFTER = regex(r":[0-9]{2}(?:Z| ?[AP]M)?[ \[]([A-Z][A-Z_/]+)\]?$")
 
 
 def parse_time(value: object, *, first_year: int = FIRST_YEAR) -> datetime:

@@ -1,9 +1,9 @@
 """Makes any text safe for a terminal."""
 
-import re
+from scheduling.model.regexes import regex
 
 # Control characters, lone surrogates, and the marks that break lines or reorder text.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = regex("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: object) -> str:

@@ -1,6 +1,5 @@
 """Field types for what users type: numbers, names, lists, times and durations."""
 
-import re
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar
@@ -17,14 +16,15 @@ from pydantic.alias_generators import to_camel
 
 from scheduling.model.base import Model, shown
 from scheduling.model.dates import ISO_TIME, is_end_of_day, parse_end, parse_instant, parse_time
+from scheduling.model.regexes import regex
 from scheduling.model.times import format_time
 
 LONGEST = timedelta(days=36_500)
 
-_WHOLE = re.compile(r"[+-]?[0-9]{1,18}")
+_WHOLE = regex(r"[+-]?[0-9]{1,18}")
 _AMOUNT = r"([0-9]{1,15}(?:\.[0-9]{1,9})?)"
-_DURATION = re.compile("P(?=.)(?:#Y)?(?:#M)?(?:#W)?(?:#D)?(?:T(?=.)(?:#H)?(?:#M)?(?:#S)?)?".replace("#", _AMOUNT))
-_TIME_SPAN = re.compile(r"(?:([0-9]{1,8})\.)?([0-9]{1,8}):([0-5]?[0-9]):([0-5]?[0-9](?:\.[0-9]{1,9})?)")
+_DURATION = regex("P(?=.)(?:#Y)?(?:#M)?(?:#W)?(?:#D)?(?:T(?=.)(?:#H)?(?:#M)?(?:#S)?)?".replace("#", _AMOUNT))
+_TIME_SPAN = regex(r"(?:([0-9]{1,8})\.)?([0-9]{1,8}):([0-5]?[0-9]):([0-5]?[0-9](?:\.[0-9]{1,9})?)")
 _SECONDS_IN = (604_800, 86_400, 3_600, 60, 1)
 
 T = TypeVar("T")

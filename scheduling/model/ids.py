@@ -5,16 +5,17 @@ import unicodedata
 from urllib.parse import quote, unquote
 
 from scheduling.model.errors import InvalidInput, quoted
+from scheduling.model.regexes import regex
 
 MOST_BYTES = 200
 _SIGNS = "._:@-+/|=#'"
 # As much of the rule as a JSON schema can say. No id holds % or ~, so decoding one twice does no harm.
-ID_PATTERN = re.compile(r"(?:[A-Za-z0-9+]|[^\x00-\xa0])(?:[A-Za-z0-9._:@+/|=#'-]|[^\x00-\xa0]){0,199}")
-TARGET_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+ID_PATTERN = regex(r"(?:[A-Za-z0-9+]|[^\x00-\xa0])(?:[A-Za-z0-9._:@+/|=#'-]|[^\x00-\xa0]){0,199}")
+TARGET_NAME = regex(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 # Persian and Hindi words hold the two joiners, which are not printable. U+FFFD is what is left of a wrong encoding.
 _EXCEPTIONS = {0x200C: None, 0x200D: None, 0xFFFD: 0}
 # Whatever lies between a caller and the function may shorten these in a path, which would name another job.
-_FOLDED = re.compile(r"/\.{1,2}/|/\.{0,2}$")
+_FOLDED = regex(r"/\.{1,2}/|/\.{0,2}$")
 
 
 def composed(text: str) -> str:

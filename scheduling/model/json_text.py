@@ -10,6 +10,7 @@ from sys import float_info
 from typing import Any, NoReturn
 
 from scheduling.model.errors import InvalidInput, TooLarge, quoted
+from scheduling.model.regexes import regex
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 32
@@ -20,8 +21,8 @@ _TOO_DEEP = "The JSON is nested more than {} deep. Flatten it."
 
 # A string or comment that never ends is matched too, and left for the parser to report. That keeps the search linear.
 _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
-_LAST_COMMA = re.compile(rf"{_STRING}|[\[{{:,]\s*+,|(,)(?=\s*+[\]}}])", re.DOTALL)
+_COMMENT = regex(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
+_LAST_COMMA = regex(rf"{_STRING}|[\[{{:,]\s*+,|(,)(?=\s*+[\]}}])", re.DOTALL)
 
 
 def read_json(body: bytes, limit: int = MAX_BYTES, *, comments: bool = False, depth: int = MAX_DEPTH) -> Any:

@@ -1,15 +1,15 @@
 """A job's labels: short names and values by which jobs are chosen."""
 
-import re
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from scheduling.model.errors import quoted
 from scheduling.model.ids import composed
+from scheduling.model.regexes import regex
 
 MOST_LABELS = 20
-_NAME, _VALUE = re.compile(r"[\w./-]{1,63}"), re.compile(r"[^,]{1,200}")
+_NAME, _VALUE = regex(r"[\w./-]{1,63}"), regex(r"[^,]{1,200}")
 
 
 def read_label(name: str, value: object) -> tuple[str, str]:

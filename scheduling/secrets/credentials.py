@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from scheduling.model.regexes import regex
+
 MASK = "***"
 
 Part = tuple[str, int, int]  # a name, and where its value starts and stops
@@ -14,22 +16,22 @@ _LONG = (
     *("credential", "authorization", "signature", "assertion", "cookie", "bearer", "jwt"),
 )
 _SHORT = ("auth", "authentication", "sig", "sas", "pass", "pin", "otp", "pw", "creds", "pat", "hmac", "pfx", "cvv")
-_NAME = re.compile(rf"{'|'.join(_LONG)}|({'|'.join(_SHORT)})\b")
-_HARMLESS_NAME = re.compile(
+_NAME = regex(rf"{'|'.join(_LONG)}|({'|'.join(_SHORT)})\b")
+_HARMLESS_NAME = regex(
     r"idempotency|^keywords?$|\b(partition|row|sort|cache) ?key$|^(next ?)?(page|skip|continuation) ?token$"
     r"|^max.*tokens$|(type|version|method|algorithm|\bname)$"
 )
 _AMBIGUOUS = ("key", "code", "appid")  # credentials in a query or a header, and ordinary words in data
 _LONGEST_CODE = 5  # such as USD or en-GB. No key is so short.
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_WORD = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _HINTS = (*_LONG, *_SHORT, "://", "code=")
 
 _NAMED_USERS = ("abfs", "abfss", "wasb", "wasbs", "ssh")  # in abfss://container@account, the name is no secret
-_QUERY_NAME = re.compile(r"[?&#]([^=&?#]{1,100})=")
-_QUERY_VALUE = re.compile(r"[^&#]*")
+_QUERY_NAME = regex(r"[?&#]([^=&?#]{1,100})=")
+_QUERY_VALUE = regex(r"[^&#]*")
 # These two start from a URL's ://.
-_USERINFO = re.compile(r"://([^/?#]+)@")
-_WEBHOOK = re.compile(
+_USERINFO = regex(r"://([^/?#]+)@")
+_WEBHOOK = regex(
     r"""://(?:
         hooks\.slack(?:-gov)?\.com/(?:services|workflows|triggers)/
       | (?:\w+\.)?discord(?:app)?\.com/api/(?:v\d+/)?webhooks/
@@ -46,13 +48,13 @@ _WEBHOOK = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # A URL, an XML element's text, or the name before a value in a form, a connection string, JSON, YAML or the like.
-_IN_TEXT = re.compile(
+_IN_TEXT = regex(
     r"""(?P<url>://(?:(?!;[\w ]{1,40}=)[^\s"<>])*+)
       | >(?=(?P<text>[^<>]++)</(?P<tag>[\w.:-]++))
       | (?<![\w.%\[\]-])(?P<name>[\w.%\[\]-]++)(?=[\\"']*+\s*+[=:])""",
     re.VERBOSE,
 )
-_VALUE = re.compile(
+_VALUE = regex(
     r"""["']?\s*+[=:]\s*+"((?:[^"\\]|\\.)*+)
       | [\\"']*+(?::|\ ++=)\s*+(?:\\++"|'++)(?![,}])([^\\"']*+)  # in other quotes, or in JSON within JSON
       | [\\"']++\s*+:\s*+([0-9*][\w*]*+)
@@ -60,7 +62,7 @@ _VALUE = re.compile(
       | =((?:(?![;&][\w .%\[\]-]{1,40}=|;\Z)[^"\r\n])*+)  # up to the next name""",
     re.VERBOSE,
 )
-has_separator = re.compile(r"""[=>"']|:\D""").search  # Text without one holds no credential.
+SEPARATOR = regex(r"""[=>"']|:\D""")  # Text without one holds no credential.
 
 
 def names_credential(name: str, *, in_data: bool = False) -> bool:

@@ -10,6 +10,7 @@ from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 from urllib.parse import quote, unquote
 
+from scheduling.model.regexes import regex
 from scheduling.secrets.credentials import MASK
 
 # Any run of this many characters of a secret goes, so one that is cut off or partly changed goes too.
@@ -19,8 +20,8 @@ SHORTEST_WITHIN_WORDS = 4
 SHORTEST_IN_DATA = 8
 # Letter case, + for a space and base64's URL alphabet all disappear in this folding.
 FOLD = str.maketrans(ascii_uppercase + "+-_", ascii_lowercase + "  /")
-ESCAPE = re.compile(r"""(?:%[0-9A-Fa-f]{2})+|(?:\\u[0-9A-Fa-f]{4})+|\\["'\\/bfnrt]|&#?\w{2,8};""")
-SCHEME = re.compile(r"(?:bearer|basic|token|apikey|sharedaccesssignature)\s+", re.IGNORECASE)
+ESCAPE = regex(r"""(?:%[0-9A-Fa-f]{2})+|(?:\\u[0-9A-Fa-f]{4})+|\\["'\\/bfnrt]|&#?\w{2,8};""")
+SCHEME = regex(r"(?:bearer|basic|token|apikey|sharedaccesssignature)\s+", re.IGNORECASE)
 
 Origins = list[tuple[int, int]]  # for each character, the part of the first text that it stands for
 

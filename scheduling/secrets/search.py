@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from scheduling.expressions.inspection import expressions_in, literals_in, pieces_of
 from scheduling.model.paths import Path, entries, leaves
+from scheduling.model.regexes import regex
 from scheduling.secrets.credentials import (
     MASK,
+    SEPARATOR,
     Part,
-    has_separator,
     in_text,
     in_url,
     is_code,
@@ -18,8 +19,8 @@ from scheduling.secrets.credentials import (
     names_credential,
 )
 
-ONLY_A_URL = re.compile(r"\s*+https?://(?:(?!://)[^;\n])*+", re.IGNORECASE)
-FILLER = re.compile(r"\s*+(?:bearer|basic|token|apikey|sharedaccesssignature)?[\s:=&?/]*", re.IGNORECASE)
+ONLY_A_URL = regex(r"\s*+https?://(?:(?!://)[^;\n])*+", re.IGNORECASE)
+FILLER = regex(r"\s*+(?:bearer|basic|token|apikey|sharedaccesssignature)?[\s:=&?/]*", re.IGNORECASE)
 _VALUE_KEYS = frozenset(("value", "Value"))
 _CONTAINERS = (dict, list)
 
@@ -73,7 +74,7 @@ def in_data(value: Any, path: Path = (), *, source: bool, name: str = "") -> Ite
                     continue
                 plain_names.update({key} - _VALUE_KEYS)
             if isinstance(item, str):
-                if has_separator(item):
+                if SEPARATOR.search(item):
                     found.extend(_in_data_text(item, (*where, key), source))
             elif isinstance(item, _CONTAINERS):
                 look(item, (*where, key))

@@ -1,6 +1,5 @@
 """What a task's return value or exception comes to."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic_core import from_json, to_json
 
 from scheduling.actions.attempts import Outcome, Result
 from scheduling.model.json_text import MAX_BYTES
+from scheduling.model.regexes import regex
 from scheduling.outbound.retry import LONGEST_DELAY, RetryPolicy
 from scheduling.secrets.credentials import in_text, names_credential
 from scheduling.tasks.run import DoNotRetry, RetryAfter
@@ -19,7 +19,7 @@ LONGEST_ERROR, LONGEST_TRACEBACK = 500, 1000
 LONGEST_READ = 4000  # of a message, which is searched for secrets before it is cut
 MOST_FRAMES, MOST_CAUSES = 6, 3
 SHORTEST_SECRET = 6  # in a setting, so that USE_KEY_VAULT=1 does not hide every 1
-_AUTHORIZATION = re.compile(r"\b(?:[Bb]earer|Basic) +([\w.~+/=-]{16,})")
+_AUTHORIZATION = regex(r"\b(?:[Bb]earer|Basic) +([\w.~+/=-]{16,})")
 
 Redact = Callable[[str, list[str], int], str]  # a text, more secrets than the job's own, and a length
 

@@ -16,10 +16,11 @@ from scheduling.expressions.functions.base import Compiled, Function
 from scheduling.expressions.functions.strings import concat
 from scheduling.model.errors import InvalidInput
 from scheduling.model.json_text import read_json
+from scheduling.model.regexes import regex
 
 _UNRESERVED = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 _MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE, codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_DATA_URI = re.compile(r"data:([^,]{0,1000}?)(;base64)?,", re.IGNORECASE)
+_DATA_URI = regex(r"data:([^,]{0,1000}?)(;base64)?,", re.IGNORECASE)
 
 # What bytes are read from
 

@@ -11,9 +11,10 @@ from scheduling.expressions.formats import MAX_FORMAT
 from scheduling.expressions.functions.base import Function
 from scheduling.expressions.locales import US, Locale
 from scheduling.expressions.values import as_decimal
+from scheduling.model.regexes import regex
 
-_STANDARD = re.compile(r"([A-Za-z])([0-9]*)")
-_TOKEN = re.compile(r"""[Ee][-+]?0+|\\.?|'[^']*'?|"[^"]*"?|.""", re.DOTALL)
+_STANDARD = regex(r"([A-Za-z])([0-9]*)")
+_TOKEN = regex(r"""[Ee][-+]?0+|\\.?|'[^']*'?|"[^"]*"?|.""", re.DOTALL)
 _DIGITS = ("0", "#")
 _SCALES = {"%": 2, "‰": 3}
 

@@ -9,13 +9,14 @@ from scheduling.expressions.evaluation import STEP
 from scheduling.expressions.formats import MAX_FORMAT
 from scheduling.expressions.functions.base import Function, plain
 from scheduling.expressions.timestamps import Timestamp, ticks
+from scheduling.model.regexes import regex
 
 _SECOND = 10_000_000
-_SPAN = re.compile(
+_SPAN = regex(
     r"(-)?(?:(\d{1,7})|(?:(\d{1,7})(?:\.|:(?=\d+:\d+:)))?([01]?\d|2[0-3]):([0-5]?\d)(?::([0-5]?\d)(?:\.(\d{1,7}))?)?)",
     re.ASCII,
 )
-_PIECE = re.compile(
+_PIECE = regex(
     r"""%?(d{1,8}(?!d)|hh?(?!h)|mm?(?!m)|ss?(?!s)|f{1,7}(?!f)|F{1,7}(?!F))|\\(.)|'([^']*)'|"([^"]*)\"""", re.DOTALL
 )
 _STANDARD = ("", "c", "t", "T", "g", "G")

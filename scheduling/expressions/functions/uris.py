@@ -9,10 +9,11 @@ from scheduling.expressions import arguments as an
 from scheduling.expressions.errors import ExpressionError
 from scheduling.expressions.evaluation import STEP
 from scheduling.expressions.functions.base import plain
+from scheduling.model.regexes import regex
 
 _LONGEST = 65_519
 _PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443, "ftp": 21}
-_ESCAPE = re.compile("%([0-9A-Fa-f]{2})?")
+_ESCAPE = regex("%([0-9A-Fa-f]{2})?")
 
 
 class Uri(NamedTuple):
