@@ -1,7 +1,7 @@
 """What every type of action has, and what each must say for itself."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
@@ -12,6 +12,7 @@ from scheduling.model.classes import dataclass
 from scheduling.model.errors import InvalidInput
 from scheduling.model.fields import Duration, Section, Several, Terse, Whole, as_list
 from scheduling.model.judging import judge
+from scheduling.model.paths import Path
 from scheduling.model.readers import Reader, choice, one_of
 from scheduling.outbound.bases import Base
 from scheduling.outbound.exchange import Request, Response
@@ -19,6 +20,7 @@ from scheduling.outbound.retry import NO_RETRY, RetryPolicy
 from scheduling.secrets.search import Holds
 
 STATUSES = ("Succeeded", "Failed", "TimedOut", "Skipped")
+MOST_ITEMS = 100_000  # of a loop or a variable
 read_status = choice(*STATUSES)
 
 
@@ -117,6 +119,7 @@ class Action(Terse):
     repeats_request: ClassVar[bool] = True
     has_pages: ClassVar[bool] = False
     takes_trigger_body: ClassVar[bool] = False  # of a Request or Http trigger, even if no expression reads it
+    is_loop: ClassVar[bool] = False
 
     type: str
     inputs: Any
@@ -146,6 +149,21 @@ class Action(Terse):
         """Of "inputs" and "outputs", those that no history may show."""
         secure = self.runtime_configuration and self.runtime_configuration.secure_data
         return secure.properties if secure else ()
+
+    @property
+    def blocks(self) -> Mapping[Path, Mapping[str, "Action"]]:
+        """The sets of actions that it holds, each under its path from this action down."""
+        return {}
+
+    @property
+    def branches(self) -> tuple[str, ...]:
+        """The name of each block, if it chooses one of them."""
+        return ()
+
+    @property
+    def variables_set(self) -> Sequence[str]:
+        """By their names as they are written."""
+        return ()
 
     def input_readers(self) -> Mapping[str, Reader]:
         return self.readers

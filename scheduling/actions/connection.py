@@ -9,30 +9,11 @@ from scheduling.actions import sending
 from scheduling.actions.attempts import Outcome
 from scheduling.actions.base import Runtime
 from scheduling.actions.http import HttpAction, TargetName, read_method
-from scheduling.expressions import syntax
-from scheduling.expressions.inspection import expressions_in, name_given
 from scheduling.model.fields import Terse
-from scheduling.model.readers import Reader, key_of, unless_computed
+from scheduling.model.readers import Reader, unless_computed
 from scheduling.outbound.parts import read_path
 from scheduling.outbound.retry import RetryPolicy
 from scheduling.secrets.search import Holds
-
-
-def connection_key(host: Any) -> str:
-    """The referenceName of a Standard workflow, or the key in a Consumption workflow's $connections."""
-    connection = _entry(host, "connection")
-    name = _entry(connection, "referenceName") or _entry(connection, "name") or connection
-    if isinstance(name, str) and name.strip() and "@" not in name:
-        return name.strip()
-    match [each.node for each in expressions_in(name.strip())] if isinstance(name, str) else None:
-        case [syntax.Access(call, (syntax.Selector(syntax.Literal(str(key))), *_))]:
-            if (name_given(call, "parameters") or "").lower() == "$connections":
-                return key
-    raise ValueError('Name the connection, as in {"connection": {"referenceName": "sql"}}. It cannot be computed.')
-
-
-def _entry(holder: Any, name: str) -> Any:
-    return holder.get(key_of(holder, name) or name) if isinstance(holder, dict) else None
 
 
 class Connection(Terse):
@@ -47,7 +28,7 @@ class ConnectionInputs(Terse):
     verbatim = frozenset({"body"})
     unsupported = {"authentication": "The connection's target has the authentication. Remove it here."}
 
-    host: Annotated[Host, BeforeValidator(lambda host: {"connection": {"referenceName": connection_key(host)}})]
+    host: Annotated[Host, BeforeValidator(lambda host: {"connection": {"referenceName": sending.connection_key(host)}})]
     method: Annotated[str, unless_computed(read_method), Field(examples=["POST"])]
     path: Annotated[str, Field(examples=["/v2/Mail"])]
     headers: sending.Pairs = None

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from scheduling.actions.attempts import Call
-from scheduling.actions.base import Action, Computed, Limit
+from scheduling.actions.base import MOST_ITEMS, Action, Computed, Limit
 from scheduling.actions.ordering import in_order
 from scheduling.actions.registry import WrittenAction
 from scheduling.model.base import shown
@@ -17,7 +17,6 @@ from scheduling.model.fields import Section, Terse, Whole
 from scheduling.model.paths import Path
 from scheduling.model.readers import compact, one_of, wire_text
 
-MOST_ITEMS = 100_000
 ROUNDS, MOST_ROUNDS = 60, 5_000
 AT_ONCE = 20
 
@@ -34,7 +33,6 @@ class Container(Computed):
 
     @property
     def blocks(self) -> dict[Path, Mapping[str, Action]]:
-        """Its sets of actions, each under its path from this action down."""
         return {("actions",): vars(self)["actions"]}
 
     def branch(self, value: Any) -> int:
@@ -83,6 +81,10 @@ class IfAction(Container):
     def blocks(self) -> dict[Path, Mapping[str, Action]]:
         return {("actions",): self.actions, ("else", "actions"): self.otherwise.actions if self.otherwise else {}}
 
+    @property
+    def branches(self) -> tuple[str, ...]:
+        return "true", "false"
+
     def branch(self, value: Any) -> int:
         return 0 if value else 1
 
@@ -103,6 +105,10 @@ class SwitchAction(Container):
             ("cases", name, "actions"): case.actions for name, case in self.cases.items()
         }
         return cases | {("default", "actions"): self.default.actions if self.default else {}}
+
+    @property
+    def branches(self) -> tuple[str, ...]:
+        return *self.cases, "default"
 
     def branch(self, value: Any) -> int:
         equal = (each.case == value and not isinstance(value, bool) for each in self.cases.values())
@@ -131,7 +137,7 @@ def read_items(value: Any) -> list[Any]:
 class ForeachAction(Container):
     """Runs its actions for each item of a list."""
 
-    source = "foreach"
+    source, is_loop = "foreach", True
     verbatim = frozenset({"foreach"})
     readers = {"": read_items}
 
@@ -153,7 +159,7 @@ class UntilLimit(Limit):
 class UntilAction(Container):
     """Runs its actions again and again, until a condition is true."""
 
-    source, conditions = "expression", frozenset({""})
+    source, conditions, is_loop = "expression", frozenset({""}), True
 
     type: Literal["Until"]
     expression: Any

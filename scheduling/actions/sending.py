@@ -11,6 +11,8 @@ from yarl import URL
 
 from scheduling.actions.attempts import Outcome, Result
 from scheduling.actions.base import Action, Rules, Runtime
+from scheduling.expressions import syntax
+from scheduling.expressions.inspection import expressions_in, name_given
 from scheduling.model.errors import InvalidInput
 from scheduling.model.fields import Duration
 from scheduling.model.judging import judge
@@ -124,3 +126,20 @@ def _redirect(moved: Address, runtime: Runtime) -> str:
     path = "/" + MASK if any(in_url(moved.origin + moved.url.raw_path)) else moved.url.raw_path.partition(";")[0]
     shown = (moved.origin + (runtime.redact(path) or ""))[:LONGEST_REDIRECT]
     return f" It redirects to {shown}, which was not followed. Give the final URL."
+
+
+def connection_key(host: Any) -> str:
+    """The referenceName of a Standard workflow, or the key in a Consumption workflow's $connections."""
+    connection = _entry(host, "connection")
+    name = _entry(connection, "referenceName") or _entry(connection, "name") or connection
+    if isinstance(name, str) and name.strip() and "@" not in name:
+        return name.strip()
+    match [each.node for each in expressions_in(name.strip())] if isinstance(name, str) else None:
+        case [syntax.Access(call, (syntax.Selector(syntax.Literal(str(key))), *_))]:
+            if (name_given(call, "parameters") or "").lower() == "$connections":
+                return key
+    raise ValueError('Name the connection, as in {"connection": {"referenceName": "sql"}}. It cannot be computed.')
+
+
+def _entry(holder: Any, name: str) -> Any:
+    return holder.get(key_of(holder, name) or name) if isinstance(holder, dict) else None

@@ -75,6 +75,10 @@ class InitializeVariableAction(Computed):
     type: Literal["InitializeVariable"]
     inputs: InitializeInputs
 
+    @property
+    def variables_set(self) -> list[str]:
+        return [each.name for each in self.inputs.variables]
+
     def work_out(self, inputs: Mapping[str, Any], call: Call) -> Any:
         return {"body": inputs["variables"]}
 
@@ -96,12 +100,19 @@ class Change(Computed):
 
     inputs: ChangeInputs
 
+    @property
+    def variables_set(self) -> list[str]:
+        return [self.inputs.name]
+
     def work_out(self, inputs: Mapping[str, Any], call: Call) -> Any:
         return {"body": {"name": self.inputs.name, "value": inputs.get("value", 1 if self.sign else None)}}
 
     def operand(self, kind: str, value: Any) -> Any:
         """What is set, added or appended."""
         return typed(kind, value)
+
+    def total(self, kind: str, before: Any, operand: Any) -> Any:
+        return typed(kind, before + self.sign * operand)
 
 
 class SetVariableAction(Change):

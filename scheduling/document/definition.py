@@ -13,8 +13,6 @@ from scheduling.actions.base import Action, Computed, Rules
 from scheduling.actions.http import HttpInputs, Poll
 from scheduling.actions.ordering import in_order
 from scheduling.actions.registry import StoredAction
-from scheduling.actions.task import TaskAction
-from scheduling.actions.variables import Change, InitializeVariableAction
 from scheduling.document.compiled_inputs import CompiledInputs
 from scheduling.document.masking import find_secrets, mask
 from scheduling.document.outline import MAX_ACTIONS, Place, outline_of
@@ -57,9 +55,7 @@ NO_READS = Reads()
 
 
 def _variables_set_by(action: Action) -> set[str]:
-    if isinstance(action, InitializeVariableAction):
-        return {each.name.lower() for each in action.inputs.variables}
-    return {action.inputs.name.lower()} if isinstance(action, Change) else set()
+    return {name.lower() for name in action.variables_set}
 
 
 class Definition(Terse):
@@ -214,7 +210,7 @@ class Definition(Terse):
         return {
             each.name.lower(): Declared(each.name, each.type, name)
             for name, action in self.actions.items()
-            if isinstance(action, InitializeVariableAction)
+            if action.type == "InitializeVariable"
             for each in action.inputs.variables
         }
 
@@ -222,7 +218,7 @@ class Definition(Terse):
     def only_task(self) -> str | None:
         """The task's name, if calling it is all that the job does."""
         first, *more = self.actions.values() or [None]
-        return first.inputs.name if isinstance(first, TaskAction) and not more else None
+        return first.inputs.name if first and first.type == "Task" and not more else None
 
     def rules(self, path: str) -> Rules:
         return self._rules[self.name_at(path)]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import field
 
 from scheduling.actions.base import Action
-from scheduling.actions.control import Container, ForeachAction, IfAction, SwitchAction, UntilAction
 from scheduling.model.classes import dataclass
 from scheduling.model.errors import InvalidInput
 from scheduling.model.paths import Path, shown_path
@@ -24,14 +23,11 @@ class Place:
 
     @property
     def branches(self) -> tuple[str, ...]:
-        """The name of each block, if the action chooses one of them."""
-        if isinstance(self.action, SwitchAction):
-            return *self.action.cases, "default"
-        return ("true", "false") if isinstance(self.action, IfAction) else ()
+        return self.action.branches
 
     @property
     def is_loop(self) -> bool:
-        return isinstance(self.action, ForeachAction | UntilAction)
+        return self.action.is_loop
 
 
 def outline_of(actions: Mapping[str, Action]) -> dict[str, Place]:
@@ -52,13 +48,11 @@ def outline_of(actions: Mapping[str, Action]) -> dict[str, Place]:
                     "actions", f"It has too many entries. Use at most {MAX_ACTIONS}, counting nested actions too."
                 )
             taken.add(name.lower())
-            place = places[name] = Place(action, where, around[-1] if around else None, loops)
+            places[name] = Place(action, where, around[-1] if around else None, loops, tuple(action.blocks.values()))
             for outer in around:
                 places[outer].within.append(name)
-            if isinstance(action, Container):
-                place.blocks = tuple(action.blocks.values())
-                for below, inner in action.blocks.items():
-                    add(inner, (*where, *below), (*around, name))
+            for below, inner in action.blocks.items():
+                add(inner, (*where, *below), (*around, name))
 
     add(actions, ("actions",), ())
     return places

@@ -1,6 +1,5 @@
 """Follows the expressions of a job's clean form to the values that they read, without running it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -9,20 +8,21 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from scheduling.actions.base import Action, Computed
-from scheduling.actions.connection import connection_key
 from scheduling.actions.http import HttpAction
 from scheduling.actions.registry import class_of
+from scheduling.actions.sending import connection_key
 from scheduling.expressions.inspection import expressions_in, function_of, name_given, nodes_in, pieces_of
 from scheduling.expressions.syntax import Access, FunctionCall, Literal, Node
 from scheduling.model.paths import Path, at, leaves
 from scheduling.model.readers import compact
+from scheduling.model.regexes import regex
 from scheduling.outbound.parts import read_url
 from scheduling.secrets.search import Holds
 
 # The keys that lead from what each function returns to a written value: a Compose's inputs, or the payload.
 _WAYS = {"actions": ["outputs"], "trigger": ["outputs", "body"], "triggeroutputs": ["body"], "triggerbody": []}
 _TRIGGER_READERS = _WAYS.keys() - {"actions"}
-_ORIGIN = re.compile(r"(?:[^/?#]*//)?[^/?#]*")
+_ORIGIN = regex(r"(?:[^/?#]*//)?[^/?#]*")
 _LONGEST_URL = 4096
 _LONGEST_CHAIN = 60  # of values that are followed from one to the next, within the stack
 

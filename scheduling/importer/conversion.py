@@ -10,7 +10,7 @@ from enum import StrEnum
 from itertools import groupby
 from typing import Any
 
-from scheduling.actions.connection import connection_key
+from scheduling.actions.sending import connection_key
 from scheduling.document.checks import body_notes
 from scheduling.document.definition import Definition
 from scheduling.document.masking import masked_paths

@@ -12,8 +12,8 @@ from time import thread_time
 from typing import Any, NamedTuple
 
 from scheduling.actions.attempts import Outcome, Result
-from scheduling.actions.base import Action, Computed
-from scheduling.actions.control import MOST_ITEMS, Container, ForeachAction, TerminateAction, UntilAction
+from scheduling.actions.base import MOST_ITEMS, Action, Computed
+from scheduling.actions.control import Container, ForeachAction, TerminateAction, UntilAction
 from scheduling.actions.variables import Change, InitializeVariableAction, typed
 from scheduling.admission.needs import MOST_READ
 from scheduling.document.expression_context import context_of, iterations_of, too_many_outputs, work_out

@@ -8,7 +8,7 @@ from functools import partial
 from hashlib import sha256
 from typing import Any
 
-from scheduling.actions.task import TaskAction
+from scheduling.actions.base import Action
 from scheduling.clock import Clock
 from scheduling.document.compiled_inputs import NO_CONTEXT
 from scheduling.document.definition import Definition
@@ -52,11 +52,11 @@ class Tasks:
 
     def check(self, definition: Definition) -> None:
         for place in definition.outline.values():
-            if isinstance(place.action, TaskAction):
+            if place.action.type == "Task":
                 read_at(shown_path((*place.path, "inputs")), self.check_action, place.action)
 
-    def check_action(self, action: TaskAction) -> None:
-        """Its task is here, and takes its arguments as far as they are known before it runs."""
+    def check_action(self, action: Action) -> None:
+        """A Task action's task is here, and takes its arguments as far as they are known before it runs."""
         function, args = self.find(action.inputs.name), action.inputs.args or {}
         if isinstance(args, dict) and all(Template(name).is_constant for name in args):
             templates = {_constant(Template(name)): Template(value) for name, value in args.items()}

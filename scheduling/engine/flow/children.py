@@ -4,7 +4,6 @@ import asyncio
 from typing import Any
 
 from scheduling.actions.attempts import Outcome, Result
-from scheduling.actions.job import TIMEOUT
 from scheduling.engine.store import Store
 from scheduling.model.errors import Busy, NotFound, UnreadableData, WrongState
 from scheduling.runs.calls import key_of
@@ -28,7 +27,7 @@ class Children:
             why = f"Jobs cannot run each other in a circle, or more than {LONGEST_CHAIN} deep"
             return Outcome(Result.FAILED, error=f"{why}: {' runs '.join((*callers, job_id))}."[:500])
         try:
-            async with asyncio.timeout(TIMEOUT.total_seconds() - 1):
+            async with asyncio.timeout(run.definition.rules(path).timeout.total_seconds() - 1):
                 child = await self._child(run, path, job_id, body, is_secret)
         except (Busy, Unavailable, TimeoutError) as error:
             # It looks again. To fail would be to report a run as failed that may be succeeding.

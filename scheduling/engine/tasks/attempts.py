@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from scheduling.actions.task import TaskAction
 from scheduling.admission.permits import Share
 from scheduling.engine import attempts
 from scheduling.engine.kinds import RunRow
@@ -36,7 +35,6 @@ async def perform(
 ) -> Ending | None:
     """As for any attempt. None if it was put off, or is another worker's by now."""
     action, step, now = run.definition.steps[name], run.steps[name], row.world.clock.now()
-    assert isinstance(action, TaskAction)
     if not in_time:
         return await _put_off(row, run, name, NO_TIME)
     try:
