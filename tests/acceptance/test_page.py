@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from scheduling.web.page import files
-from tests.support.page import WAITS, YEARLY, confirm, create, http_job, listed, look_again, press, run_until
+from tests.support.live import create
+from tests.support.page import WAITS, YEARLY, confirm, http_job, listed, look_again, press, run_until
 from tests.support.target import Reply
 
 pytestmark = pytest.mark.browser

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.live import create
 from tests.support.page import (
     WAITS,
     YEARLY,
     confirm,
-    create,
     delay_request,
     http_job,
     look_again,

@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.page import confirm, create, http_job, lose_replies, press
+from tests.support.live import create
+from tests.support.page import confirm, http_job, lose_replies, press
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser

@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from scheduling.model.json_text import read_json
-from tests.support.page import confirm, create, delay_request, http_job, press
+from tests.support.live import create
+from tests.support.page import confirm, delay_request, http_job, press
 from tests.support.programs import ROOT
 from tests.support.server import Server
 

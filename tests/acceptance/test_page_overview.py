@@ -8,12 +8,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.acceptance.test_unreadable_jobs import damage
-from tests.support.live import every, from_now
+from tests.support.live import create, every, from_now
 from tests.support.page import (
     WAITS,
     YEARLY,
     confirm,
-    create,
     http_job,
     listed,
     look_again,

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.documents import http
-from tests.support.page import WAITS, create, http_job, look_again, press, run_until
+from tests.support.live import create
+from tests.support.page import WAITS, http_job, look_again, press, run_until
 from tests.support.target import Reply
 
 pytestmark = pytest.mark.browser

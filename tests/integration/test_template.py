@@ -221,3 +221,17 @@ def test_the_update_strategy_reaches_the_site(template):
     assert site["properties"]["functionAppConfig"]["siteUpdateStrategy"] == {"type": given}
     assert module(template, "app")["parameters"]["updateStrategy"] == {"value": given}
     assert site["apiVersion"] >= "2023-12-01"
+
+
+def test_the_template_takes_the_rolling_update_that_the_manual_sets(bicep, tmp_path):
+    manual = (ROOT / "docs/deploying.md").read_text(encoding="utf-8")
+    [strategy] = re.findall(r"azd env set UPDATE_STRATEGY (\w+)", manual)
+    shutil.copytree(ROOT / "infra", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "rolling.bicepparam").write_text(
+        "using 'main.bicep'\nparam environmentName = 'test'\nparam location = 'westeurope'\n"
+        f"param updateStrategy = '{strategy}'\n"
+    )
+    built = bicep("build-params", str(tmp_path / "rolling.bicepparam"), "--stdout")
+    assert built.returncode == 0, built.stderr  # Bicep refuses a value that the template does not allow
+    given = json.loads(json.loads(built.stdout)["parametersJson"])["parameters"]
+    assert given["updateStrategy"] == {"value": "RollingUpdate"}

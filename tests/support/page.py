@@ -14,11 +14,6 @@ def http_job(uri, trigger=None, retry=None, **more):
     return {"trigger": trigger or {"type": "Request"}, "actions": {"Call": {"type": "Http", "inputs": inputs}}, **more}
 
 
-def create(server, job_id, document):
-    answer = server.put(f"/jobs/{job_id}", document)
-    assert answer.status == 201, answer.body
-
-
 def run_until(server, job_id, status="Failed", times=1):
     """Runs the job so many times, and gives the last run's id once they all have that status."""
     ids = [server.post(f"/jobs/{job_id}/run").json()["id"] for _ in range(times)]

@@ -110,3 +110,6 @@ export async function change(method, path, { check, intent, ...options } = {}) {
     throw new Doubt(error.status, `${error.message} The change is not there now, but it may still arrive.`);
   }
 }
+
+/** Deletes a job or a target. If the reply is lost, it looks whether the thing is gone. */
+export const deleteAt = (path) => change("DELETE", path, { check: async () => !(await find(path)) });

@@ -1,6 +1,6 @@
 // The buttons that change a job's state, or a target's.
 
-import { change, find, get } from "../api.js";
+import { change, deleteAt, get } from "../api.js";
 import { announce, ask } from "../dialogs.js";
 import { h } from "../dom.js";
 import { clockTime, counted, fieldTime, zone } from "../format.js";
@@ -115,7 +115,7 @@ function remove(id) {
     yes: "Delete",
     danger: true,
     async act() {
-      await change("DELETE", jobPath(id), { check: async () => !(await find(jobPath(id))) });
+      await deleteAt(jobPath(id));
       announce(`${id} was deleted.`);
       location.replace(backTo("#/jobs"));
     },

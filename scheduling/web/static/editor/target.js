@@ -1,6 +1,6 @@
 // Creating, editing and deleting a target, in a dialog.
 
-import { change, find } from "../api.js";
+import { deleteAt } from "../api.js";
 import { thenRefresh } from "../commands/command.js";
 import { announce, ask } from "../dialogs.js";
 import { h } from "../dom.js";
@@ -99,8 +99,7 @@ export const deleteTarget = (name) =>
     yes: "Delete",
     danger: true,
     async act() {
-      const path = targetPath(name);
-      await thenRefresh(change("DELETE", path, { check: async () => !(await find(path)) }));
+      await thenRefresh(deleteAt(targetPath(name)));
       announce(`${name} was deleted.`);
     },
   });
