@@ -22,6 +22,9 @@ def hello(run: Run) -> None:
 '''
 
 _NOT_COMMITTED = (".tickless/", "local.settings.json", ".azure/", ".python_packages/", ".venv/", "__pycache__/")
+_BACKUPS = "*.backup"
+# The .json and .jsonc files, in lines that both tools read alike. The folder may also be a package of the app's code.
+_JOB_FILES = ("/jobs/*.jso*", "/jobs/**/*.jso*")
 _NOT_DEPLOYED = ("**/__pycache__/", "/azure.yaml", "/infra/", "/local.settings*", "/tests/", "/env/", "/venv/")
 
 
@@ -34,8 +37,8 @@ def app_files(requirement: str) -> dict[str, bytes]:
         "local.settings.json": (TEMPLATE / "local.settings.sample.json").read_text(encoding="utf-8").splitlines(),
         "requirements.txt": ["# What Azure installs.", "azure-functions", requirement],
         "requirements-dev.txt": ["# For your own machine: the tickless command too.", "-r requirements.txt", *tools],
-        ".funcignore": [hidden_names, *_NOT_DEPLOYED],
-        ".gitignore": list(_NOT_COMMITTED),
+        ".funcignore": [hidden_names, *_NOT_DEPLOYED, *_JOB_FILES, _BACKUPS],
+        ".gitignore": [*_NOT_COMMITTED, _BACKUPS],
     }
     return {name: "\n".join([*lines, ""]).encode() for name, lines in texts.items()}
 

@@ -14,7 +14,11 @@ from scheduling.settings import BadSetting
 
 _BUNDLE = '"extensionBundle": {"id": "Microsoft.Azure.Functions.ExtensionBundle", "version": "[4.0.0, 5.0.0)"}'
 # What holds secrets, and the lines of an ignore file that cover it.
-_SECRETS = {".tickless/": r"^/?\.(tickless|\*|\[\^p\]\*)", "local.settings.json": r"^/?local\.settings"}
+_SECRETS = {
+    ".tickless/": r"^/?\.(tickless|\*|\[\^p\]\*)",
+    "local.settings.json": r"^/?local\.settings",
+    "*.backup": r"^/?\*\.backup",
+}
 
 
 class Outcome(NamedTuple):
@@ -78,6 +82,8 @@ def _steps(folder: Path, requirement: str) -> Iterator[str]:
                 yield f"In {name}, add the line {secret} so that your local secrets stay on this machine."
         if re.search(r"(?m)^(/?vendor/?\**|\*\.whl)\s*$", _read(folder / name)) and not _has_url(line):
             yield f"In {name}, do not ignore vendor/ or the wheel in it. Azure installs Tickless from there."
+    if any(folder.glob("jobs/**/*.json*")) and lacks(".funcignore", r"^/?jobs\b"):
+        yield "In .funcignore, add the line /jobs/ unless the app needs that folder. Job files can hold secrets."
     if not _has_own_template(folder) and lacks("azure.yaml", r"^\s+scheduler:"):
         yield "In azure.yaml, name this app's service `scheduler`. That is how azd finds the site that infra/ creates."
 

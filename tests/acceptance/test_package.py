@@ -32,6 +32,7 @@ LEFT_BY_USE = [
     "my_env/pyvenv.cfg",
     ".tickless/tickless.db",
     ".venv/pyvenv.cfg",
+    "jobs.backup",
     "jobs/payroll.json",
     "local.settings.json",
     "node_modules/azurite/package.json",

@@ -6,7 +6,7 @@ import pytest
 
 from scheduling.host_settings import HostSettings
 from tests.support.command import tickless
-from tests.support.package import packed_by_azd, packed_by_core_tools
+from tests.support.package import not_ignored, packed_by_azd, packed_by_core_tools
 from tests.support.programs import ROOT
 
 OWN = {
@@ -16,6 +16,7 @@ OWN = {
     ".gitignore": b"local.settings.json\n*.whl\n",
     ".funcignore": b".git*\n",
     "azure.yaml": b"services:\n  api:\n",
+    "jobs/pay.json": b"{}",
 }
 
 
@@ -46,6 +47,8 @@ def test_a_new_folder_gets_a_whole_app_and_a_second_time_nothing(tmp_path):
     assert json.loads(made["local.settings.json"])["Values"]["FUNCTIONS_WORKER_RUNTIME"] == "python"
 
     fill(folder, dict.fromkeys((".tickless/tickless.db", ".venv/pyvenv.cfg", ".env", "jobs/mine.py"), b""))
+    fill(folder, dict.fromkeys(("jobs.backup", "jobs/pay.json", "jobs/pay.jsonc", "jobs/targets/crm.json"), b""))
+    assert "jobs.backup" not in not_ignored(folder, folder / ".gitignore")
     wheel = made["requirements.txt"].decode().split()[-1].removeprefix("./")
     deployed = {"function_app.py", "host.json", "requirements.txt", "requirements-dev.txt", "jobs/mine.py", wheel}
     for pack in (packed_by_azd, packed_by_core_tools):
@@ -60,6 +63,11 @@ def test_an_existing_app_keeps_its_files_and_is_told_what_they_lack(tmp_path):
     for part in (
         *("Scheduler(app)", f"add the line: ./vendor/{wheel.name}", "extensionBundle", "maxPollingInterval"),
         *(".gitignore, add the line .tickless/", ".funcignore, add the line local.settings.json"),
+        *(
+            ".gitignore, add the line *.backup",
+            ".funcignore, add the line *.backup",
+            ".funcignore, add the line /jobs/",
+        ),
         *(".gitignore, do not ignore vendor/", "service `scheduler`"),
     ):
         assert part in told
