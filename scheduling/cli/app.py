@@ -281,7 +281,7 @@ async def failures(
     until: options.Until = None,
     prefix: options.Prefix = None,
     unresolved: Annotated[
-        bool, Option("--unresolved", help="Leave out failures that a later run has made good, or that were dismissed.")
+        bool, Option("--unresolved", help="Leave out failures that were dismissed, or run again successfully.")
     ] = False,
     limit: options.Limit = 50,
     as_json: options.AsJson = False,
@@ -377,7 +377,7 @@ async def pause(
     dry_run: options.DryRun = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Stop jobs from starting runs."""
+    """Stop the scheduled runs of jobs. Runs that have started continue."""
     from scheduling.cli.jobs import pause
 
     chosen = Selection(jobs or [], prefix, everything, dry_run, as_json, filters)

@@ -22,7 +22,7 @@ MOST_REASONS = 5
 
 _HEADLINES = {
     Outcome.CONVERTED: ("converted", "green"),
-    Outcome.CALLS_WORKFLOW: ("schedule carried over, to call the workflow; paused", "yellow"),
+    Outcome.CALLS_WORKFLOW: ("not converted; a paused job calls the workflow", "yellow"),
     Outcome.LEFT_OUT: ("left out", "dim"),
     Outcome.FAILED: ("could not be converted", "red"),
 }
@@ -71,7 +71,7 @@ def import_file(
     if failed := [f"{job.name}: {job.reasons[0]}" for job in jobs if job.outcome is Outcome.FAILED]:
         raise CommandError(*failed)
     if not documents:
-        raise CommandError(f"No workflow in {file} has a schedule to carry over.")
+        raise CommandError(f"No workflow in {file} has a schedule to import.")
 
 
 def _given(parameters: Sequence[str], template: object) -> dict[str, Any]:

@@ -103,7 +103,7 @@ async def backfill(client: AsyncClient, chosen: Selection, start: datetime, end:
         return {"count": reply["count"]}
 
     def describe(done: Json) -> Cell:
-        return f"{counted(done['count'], 'run')} {'would start' if chosen.dry_run else 'lined up'}"
+        return f"{counted(done['count'], 'run')} {'would start' if chosen.dry_run else 'will start'}"
 
     jobs = await chosen_ids(client, chosen)
     if not chosen.as_json:

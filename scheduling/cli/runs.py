@@ -167,7 +167,10 @@ async def _carry_out(
         ]
         table(("Job", "Run", "Scheduled", heading), rows)
         total = counted(len(entries), "run")
-        say(f"Dry run: would {verb} {total}." if chosen.dry_run else f"{len(done):,} of {total} done.", "bold")
+        say(
+            f"Dry run: would {verb} {total}." if chosen.dry_run else f"Asked to {verb} {len(done):,} of {total}.",
+            "bold",
+        )
     else:
         say(f"There is no run to {verb}.")
     fail_on((f"{entry.job} {entry.run['id']}", entry.error) for entry in entries)

@@ -109,7 +109,7 @@ def line_up(job: Job, run: Run, now: datetime, mark: str) -> None:
     if run.origin is Origin.RESUBMIT or run.alert_depth or ahead < trigger.max_waiting + max(free, 0):
         job.work.waiting += (run,)
     else:
-        why = f"The limits of {trigger.limit} running and {trigger.max_waiting} waiting were reached."
+        why = f"The job is at its concurrency limit: {trigger.limit} running and {trigger.max_waiting} waiting."
         job.tally.skipping |= run.origin is Origin.SCHEDULE
         add_record(job, replace(run, status=RunStatus.SKIPPED, error=why, end_time=now), now, mark)
 

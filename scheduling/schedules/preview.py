@@ -63,7 +63,7 @@ def preview(
     spans = [days_of(month) for month in months[:_MONTHS_MARKED]]
     notes = timetable.notes(now, on_creation=ahead is None, paused=paused)
     if timetable.options.jitter:
-        notes.append("Jitter postpones every run by one fixed amount, which depends on the job's id and is not shown.")
+        notes.append("Jitter delays every run by one fixed amount, which depends on the job's id and is not shown.")
     return Preview(
         description=timetable.description,
         notes=notes,

@@ -142,7 +142,7 @@ def test_cancel_ends_every_unfinished_run_without_starting_the_waiting(cli, serv
 def test_a_backfill_outlasts_a_cancel_but_not_a_stop(cli, server):
     wait = {"type": "Wait", "inputs": {"interval": {"count": 1, "unit": "Day"}}}
     server.put("/jobs/slow", {"trigger": every("Day", startTime=ago(days=30.5)), "actions": {"Wait": wait}})
-    assert "5 runs lined up" in cli("backfill", "slow", "--start", "5d").out
+    assert "5 runs will start" in cli("backfill", "slow", "--start", "5d").out
     server.wait_for_runs("slow", 1, "Running")
     assert "tickless backfill slow --stop" in cli("cancel", "slow").err
     server.wait_for_runs("slow", 1, "Running")

@@ -86,7 +86,9 @@ def test_a_request_that_starts_nothing_says_so(server, target, visit):
     page = visit("#/jobs/full")
     press(page, "Run now")
     confirm(page, "Run")
-    expect(news(page)).to_contain_text("Nothing will run. The limits of 1 running and 0 waiting were reached.")
+    expect(news(page)).to_contain_text(
+        "Nothing will run. The job is at its concurrency limit: 1 running and 0 waiting."
+    )
 
     target.answer("/", Reply(500), Reply())
     create(server, "mended", http_job(f"{target.url}/"))
@@ -173,7 +175,7 @@ def test_skips_and_pauses_are_made_and_stand_among_the_runs_in_the_history(serve
 
     year = datetime.now(UTC).year + 1
     press(page, "Pause until…")
-    page.get_by_label("Resume by itself").fill(f"{year}-07-01T09:30")
+    page.get_by_label("Time to resume").fill(f"{year}-07-01T09:30")
     page.get_by_label("Reason").fill("Moving house")
     confirm(page, "Pause")
     job = server.get("/jobs/job").json()

@@ -108,7 +108,7 @@ def _on_cron(cron: Cron, *, told: bool) -> Iterator[str]:
     second, minute, hour, date, month, *_ = cron.written
     if not told and not (cron.any_date or cron.any_weekday):
         if cron.either_day:
-            yield 'A date that matches either day field runs, as in Debian cron. To need both, set "days": "Both".'
+            yield 'A date that matches either day field runs, as in Debian cron. To require both, set "days": "Both".'
         else:
             yield 'A date runs only if it matches both day fields. For either one, set "days": "Either".'
     for text, field, whole in (
@@ -126,7 +126,7 @@ def _on_cron(cron: Cron, *, told: bool) -> Iterator[str]:
             )
     if cron.like_a_timer and (backward := next(_backward_ranges(cron), None)):
         yield (
-            f"{backward} runs on past the end of its field. An Azure Functions timer swaps the ends of such a range,"
+            f"{backward} wraps around the end of its field. An Azure Functions timer swaps the ends of such a range,"
             " so it ran at other times."
         )
     if not re.search("[-*/]", date):
@@ -167,10 +167,10 @@ def _on_zone(name: str) -> Iterator[str]:
         way, sign = ("behind", "-") if match[1] == "+" else ("ahead of", "+")
         yield (
             f"{name} is {amount(int(match[2]), 'hour')} {way} UTC: such names have the opposite sign. It is the"
-            f" same as UTC{sign}{match[2]}, and has no summer time."
+            f" same as UTC{sign}{match[2]}, and has no daylight saving."
         )
     elif name == "GMT" or name.startswith(("UTC+", "UTC-")):
-        yield f"{name} is a fixed offset, with no summer time. To follow local clocks, use a name like Europe/London."
+        yield f"{name} is a fixed offset, with no daylight saving. For local time, use a name like Europe/London."
 
 
 def _on_clock_changes(layout: Layout, since: int, until: int) -> Iterator[str]:

@@ -94,8 +94,8 @@ function pauseUntil({ id, pausedUntil, pauseReason, trigger }) {
   ask({
     title: `Pause ${id}`,
     body: [
-      h("p", {}, `What falls due during the pause ${catchesUp ? "runs when it ends" : "never runs"}.`),
-      h("label", { class: "field" }, `Resume by itself at, in ${zone} (optional)`, until),
+      h("p", {}, `An occurrence during the pause ${catchesUp ? "runs when the pause ends" : "never runs"}.`),
+      h("label", { class: "field" }, `Time to resume, in ${zone} (optional)`, until),
       h("label", { class: "field" }, "Reason (optional)", reason),
     ],
     yes: "Pause",

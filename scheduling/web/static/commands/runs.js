@@ -59,7 +59,7 @@ function caveat(job) {
   const { type, conditions } = job.trigger;
   if (type === "Http")
     return warning("An extra run does not poll. Its actions get the body below in place of a reply.");
-  if (type === "Request") return conditions && h("p", {}, "It is Skipped unless the trigger's conditions hold.");
+  if (type === "Request") return conditions && h("p", {}, "It is Skipped unless the trigger's conditions are true.");
   if (type !== "SlidingWindow") return null;
   function choose(click) {
     click.target.closest("dialog").close();

@@ -67,7 +67,7 @@ export function previewPane() {
 /** A dry run knows more than a preview, such as a host that the app's settings refuse. */
 const notesOf = ({ notes, warning, options }) => [
   ...notes.filter((note) => note !== warning),
-  ...(options?.jitter ? ["Jitter postpones every run by one fixed amount, which the calendar does not show."] : []),
+  ...(options?.jitter ? ["Jitter delays every run by one fixed amount, which the calendar does not show."] : []),
 ];
 
 /** So that the calendar follows the schedule while the actions are still being written. */

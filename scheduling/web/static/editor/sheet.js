@@ -44,7 +44,7 @@ export function sheet(isNew, onedit) {
   }
 
   function choose(json) {
-    if (!json && !outline(code.text)) return announce("The form needs a valid JSON object. Mend the text first.");
+    if (!json && !outline(code.text)) return announce("The form needs a valid JSON object. Correct the text first.");
     sessionStorage.setItem(PREFERS_JSON, json ? "yes" : "");
     show(json);
   }

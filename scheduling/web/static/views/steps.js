@@ -105,7 +105,7 @@ function line(node) {
     h(
       "span",
       { class: "end" },
-      step?.nextTime && h("span", {}, "Goes on ", relativeTime(step.nextTime)),
+      step?.nextTime && h("span", {}, "Continues ", relativeTime(step.nextTime)),
       step && h("span", { class: "aside" }, figures.filter(Boolean).join(" · ")),
       step ? badge(step.status) : summary(node),
     ),
