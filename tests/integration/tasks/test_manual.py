@@ -1,5 +1,6 @@
 """The code in the manual, as it is written there."""
 
+import json
 import re
 import sys
 from textwrap import dedent
@@ -7,6 +8,7 @@ from types import ModuleType
 
 import pytest
 
+from scheduling.scaffold.files import FUNCTION_APP
 from scheduling.testing import Sandbox
 from tests.support.programs import ROOT
 
@@ -40,3 +42,11 @@ def test_a_declared_task_runs_each_night(page, number, hour):
         sandbox.advance_sync(days=2)
         runs = [(run["scheduledTime"], run["status"]) for run in sandbox.runs("close_day")]
     assert runs == [(f"2027-01-0{day}T{hour}:00:00Z", "Succeeded") for day in (4, 5)]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/quickstart.md"])
+def test_a_new_app_accepts_the_first_job(page):
+    [(path, body)] = re.findall(r"curl -X PUT \S+/api/(\S+) -d '(.*?)'", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    with Sandbox(module(FUNCTION_APP).scheduler) as sandbox:
+        sandbox.request("PUT", path, json.loads(body))
+        assert list(sandbox.job(path.removeprefix("jobs/"))["actions"]) == ["Ping"]
