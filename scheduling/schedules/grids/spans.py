@@ -1,6 +1,6 @@
 """Sets of times, each a sorted tuple of spans that include both ends and do not touch."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from operator import itemgetter
 
 from scheduling.schedules.grids.base import Grid
@@ -10,26 +10,37 @@ Spans = tuple[Span, ...]
 
 END = 2**62  # after every instant and every wall time
 ALWAYS: Spans = ((0, END),)
+_LAST = itemgetter(1)
 
 
 def union(*sets: Spans) -> Spans:
     joined: list[Span] = []
-    for first, last in sorted(span for spans in sets for span in spans if span[0] <= span[1]):
-        if joined and first <= joined[-1][1] + 1:
-            first, last = joined[-1][0], max(last, joined.pop()[1])
-        joined.append((first, last))
+    spans: list[Span] = []
+    for each in sets:
+        spans += each
+    spans.sort()
+    for span in spans:
+        first, last = span
+        if first > last:
+            continue
+        if not joined or first > joined[-1][1] + 1:
+            joined.append(span)
+        elif last > joined[-1][1]:
+            joined[-1] = joined[-1][0], last
     return tuple(joined)
 
 
 def without(spans: Spans, holes: Spans) -> Spans:
     left: list[Span] = []
     for first, last in spans:
-        index = bisect_right(holes, first - 1, key=itemgetter(1))
-        while index < len(holes) and holes[index][0] <= last:
-            left.append((first, holes[index][0] - 1))
-            first, index = holes[index][1] + 1, index + 1
-        left.append((first, last))
-    return tuple(span for span in left if span[0] <= span[1])
+        index = bisect_left(holes, first, key=_LAST)
+        while index < len(holes) and (hole := holes[index])[0] <= last:
+            if first < hole[0]:
+                left.append((first, hole[0] - 1))
+            first, index = hole[1] + 1, index + 1
+        if first <= last:
+            left.append((first, last))
+    return tuple(left)
 
 
 def common(spans: Spans, others: Spans) -> Spans:
@@ -44,7 +55,7 @@ class Within(Grid):
 
     def after(self, time: int, /) -> int | None:
         spans = self._spans
-        while (index := bisect_right(spans, time, key=itemgetter(1))) < len(spans):
+        while (index := bisect_right(spans, time, key=_LAST)) < len(spans):
             first, last = spans[index]
             found = self._grid.after(max(time, first - 1))
             if found is None or found <= last:
