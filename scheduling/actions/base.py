@@ -123,7 +123,7 @@ class Action(Terse):
 
     type: str
     inputs: Any
-    run_after: dict[str, Statuses] = Field(default={})
+    run_after: dict[str, Statuses] = Field(default_factory=dict, json_schema_extra={"default": {}})
     limit: Section[Limit] = None
     runtime_configuration: Section[ActionConfiguration] = None
 

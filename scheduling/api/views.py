@@ -31,6 +31,7 @@ from scheduling.runs.run import Node, Run, RunStatus, Step, StepStatus
 
 # A run that is retrying reports after each attempt, and a task's attempt can take long.
 _UNHEARD = timedelta(hours=1)
+_COUNTED = {status: status.lower() for status in RunStatus}
 
 
 def job_view(
@@ -81,7 +82,7 @@ def job_view(
         next_run_time=upcoming.time + job.timetable.postponement if upcoming and state is State.ACTIVE else None,
         failing=job.tally.failing,
         last_run=run_summary(job.tally.last_run) if job.tally.last_run else None,
-        counters=Counters(started=job.position.started, **{each.lower(): total(each, 0) for each in RunStatus}),
+        counters=Counters(started=job.position.started, **{name: total(each, 0) for each, name in _COUNTED.items()}),
         declared=job.is_declared,
         paused_until=job.paused_until,
         pause_reason=job.pause_terms.reason if job.pause_terms else None,

@@ -33,29 +33,30 @@ class Place:
 def outline_of(actions: Mapping[str, Action]) -> dict[str, Place]:
     """Each action by its name. It comes after its container, and after those that it waits for."""
     places: dict[str, Place] = {}
-    taken: set[str] = set()
-
-    def add(block: Mapping[str, Action], path: Path, around: tuple[str, ...]) -> None:
-        loops = tuple(each for each in around if places[each].is_loop)
-        for name, action in block.items():
-            where = *path, name
-            if name.lower() in taken:
-                raise InvalidInput(shown_path(where), "Another action of the job has this name. Rename one.")
-            if len(around) > MAX_NESTING:
-                raise InvalidInput(shown_path(where), f"Actions can be nested at most {MAX_NESTING} deep.")
-            if len(places) == MAX_ACTIONS:
-                raise InvalidInput(
-                    "actions", f"It has too many entries. Use at most {MAX_ACTIONS}, counting nested actions too."
-                )
-            taken.add(name.lower())
-            places[name] = Place(action, where, around[-1] if around else None, loops, tuple(action.blocks.values()))
-            for outer in around:
-                places[outer].within.append(name)
-            for below, inner in action.blocks.items():
-                add(inner, (*where, *below), (*around, name))
-
-    add(actions, ("actions",), ())
+    _add(places, set(), actions, ("actions",), ())
     return places
+
+
+def _add(
+    places: dict[str, Place], taken: set[str], block: Mapping[str, Action], path: Path, around: tuple[str, ...]
+) -> None:
+    loops = tuple(each for each in around if places[each].is_loop)
+    for name, action in block.items():
+        where = *path, name
+        if name.lower() in taken:
+            raise InvalidInput(shown_path(where), "Another action of the job has this name. Rename one.")
+        if len(around) > MAX_NESTING:
+            raise InvalidInput(shown_path(where), f"Actions can be nested at most {MAX_NESTING} deep.")
+        if len(places) == MAX_ACTIONS:
+            raise InvalidInput(
+                "actions", f"It has too many entries. Use at most {MAX_ACTIONS}, counting nested actions too."
+            )
+        taken.add(name.lower())
+        places[name] = Place(action, where, around[-1] if around else None, loops, tuple(action.blocks.values()))
+        for outer in around:
+            places[outer].within.append(name)
+        for below, inner in action.blocks.items():
+            _add(places, taken, inner, (*where, *below), (*around, name))
 
 
 def ancestors(outline: Mapping[str, Place]) -> dict[str, set[str]]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -47,9 +47,13 @@ def actions_in(holder: dict[str, Any], path: Path = ()) -> Iterator[tuple[Path, 
     """At every depth."""
     for name, action in holder.get("actions", {}).items():
         yield (where := (*path, "actions", name)), action
-        for below in (), ("else",), ("default",), *(("cases", case) for case in action.get("cases", ())):
-            if not below or below[0] in action:
-                yield from actions_in(at(action, below), (*where, *below))
+        if "actions" in action:
+            yield from actions_in(action, where)
+        for branch in "else", "default":
+            if branch in action:
+                yield from actions_in(action[branch], (*where, branch))
+        for case in action.get("cases", ()):
+            yield from actions_in(action["cases"][case], (*where, "cases", case))
 
 
 def assignments_in(document: dict[str, Any]) -> Iterator[tuple[str, Path]]:
@@ -68,10 +72,17 @@ class References:
         self._read: dict[Path, set[Path]] = {}
         self._resolved: dict[Path, str] = {}
         self._names: dict[int, dict[str, str]] = {}
-        self._actions = {str(path[-1]).lower(): path for path, _ in actions_in(document)}
-        self._assigned = defaultdict[str, list[Path]](list)
-        for name, path in assignments_in(document):
-            self._assigned[name.lower()].append(path)
+
+    @cached_property
+    def _actions(self) -> dict[str, Path]:
+        return {str(path[-1]).lower(): path for path, _ in actions_in(self._document)}
+
+    @cached_property
+    def _assigned(self) -> dict[str, list[Path]]:
+        assigned = defaultdict[str, list[Path]](list)
+        for name, path in assignments_in(self._document):
+            assigned[name.lower()].append(path)
+        return assigned
 
     def sources(self, values: Iterable[Any]) -> set[Path]:
         """The written values that these can come from, directly or through one another."""
@@ -87,16 +98,16 @@ class References:
     def origins(self, step: Path, holds: Mapping[str, Holds]) -> tuple[str, ...]:
         """Where a step sends things. Two computed ones are equal only if all that they are computed from is."""
         inputs, origins = at(self._document, step), []
-        for field in (field for field, held in holds.items() if held is not Holds.NAMES and field in inputs):
-            if holds[field] is Holds.URL and inputs.keys() & {"target", "host"}:
+        for field, held in holds.items():
+            if field not in inputs or held is Holds.NAMES:
+                continue
+            if held is Holds.URL and inputs.keys() & {"target", "host"}:
                 origins.append(at_target(inputs.get("target") or connection_key(inputs["host"])))
                 continue
             # A client secret goes to the authority, not to the target.
             url = inputs[field].get("authority") if isinstance(inputs[field], dict) else inputs[field]
             if url and (start := _ORIGIN.match(self._resolve(url).strip())):
-                origins.append(start[0])
-                with suppress(ValueError):
-                    origins[-1] = read_url(start[0] if "//" in start[0] else f"https://{start[0]}").origin
+                origins.append(_clean_origin(start[0]))
         return tuple(origins)
 
     def _read_by(self, value: Any) -> set[Path]:
@@ -105,6 +116,8 @@ class References:
 
     def _resolve(self, text: str) -> str:
         """The text with each expression replaced: by the text that it is known to give, or else by a digest."""
+        if "@" not in text:
+            return text
         resolved = ""
         for piece in pieces_of(text):
             if isinstance(piece, str):
@@ -242,6 +255,13 @@ class References:
         if id(value) not in self._names:
             self._names[id(value)] = {key.lower(): key for key in reversed(value)}
         return written if written in value else self._names[id(value)].get(written.lower())
+
+
+@lru_cache(maxsize=64)  # many jobs call the same few hosts
+def _clean_origin(written: str) -> str:
+    with suppress(ValueError):
+        return read_url(written if "//" in written else f"https://{written}").origin
+    return written
 
 
 def at_target(name: str) -> str:

@@ -5,6 +5,7 @@ These are notes and not refusals, because a job may be saved before its settings
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 from scheduling.document.checks import body_notes
 from scheduling.document.definition import Definition
@@ -26,17 +27,23 @@ def setting_notes(definition: Definition, environ: Mapping[str, str]) -> list[st
 
 
 def target_notes(origin: str, document: object, environ: Mapping[str, str]) -> list[str]:
-    why = Guard.read(environ).known_refusal(read_url(origin).url.raw_host or "")
+    why = _refusal(Guard.read(environ), origin)
     return [*([f"Calls to {origin} will fail: {why}"] if why else []), *_unset_in(document, environ)][:MOST_NOTES]
+
+
+@lru_cache(maxsize=64)  # many jobs call the same few hosts
+def _refusal(guard: Guard, origin: str) -> str | None:
+    with suppress(ValueError):  # it is computed when the job runs
+        return guard.known_refusal(read_url(origin).url.raw_host or "")
+    return None
 
 
 def _refused_hosts(definition: Definition, environ: Mapping[str, str]) -> Iterator[str]:
     guard, references, refusals = Guard.read(environ), References(definition.clean), {}
     for step, kind in steps_of(definition.clean):
         for origin in references.origins(step, kind.holds):
-            with suppress(ValueError):  # it is computed when the job runs
-                if why := guard.known_refusal(read_url(origin).url.raw_host or ""):
-                    refusals[origin] = why
+            if why := _refusal(guard, origin):
+                refusals[origin] = why
     if refusals:
         shown = References(masked := definition.masked())
         readable = {origin for step, kind in steps_of(masked) for origin in shown.origins(step, kind.holds)}

@@ -22,4 +22,5 @@ def is_blank(value: object) -> bool:
 
 def blanks_in(value: object) -> list[tuple[str, str]]:
     """The path of each blank, and the expression that it stands for."""
-    return [(path, expression) for path, text in texts(value) for expression in BLANK.findall(text)]
+    found = texts(value) if OPENING in repr(value) else ()  # far quicker than a walk, and most jobs have none
+    return [(path, expression) for path, text in found for expression in BLANK.findall(text)]

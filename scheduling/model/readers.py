@@ -67,4 +67,10 @@ def read_by(reader: Reader) -> GetPydanticSchema:
 
 def key_of(data: Mapping[str, Any], name: str) -> str | None:
     """How a key is spelt in an object that no model has read yet."""
-    return name if name in data else next((key for key in data if key.strip().lower() == name.lower()), None)
+    if name in data:
+        return name
+    name = name.lower()
+    for key in data:
+        if key.strip().lower() == name:
+            return key
+    return None

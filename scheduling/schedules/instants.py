@@ -58,6 +58,7 @@ def offset_at(instant: int, zone: ZoneInfo) -> int:
     return offset // MICROSECOND if offset else 0
 
 
+@lru_cache(maxsize=64)  # one step of a cursor asks several times
 def to_wall(instant: int, zone: ZoneInfo) -> int:
     return instant + offset_at(instant, zone)
 

@@ -97,7 +97,7 @@ _KINDS = "Use a Windows id such as 'Pacific Standard Time', an IANA name such as
 
 def refuse_abbreviation(name: str) -> None:
     word = name.strip().upper()
-    if zones := [zone for zone, words in _ABBREVIATIONS.items() if word in words.split()]:
+    if zones := [zone for zone, words in _ABBREVIATIONS.items() if word in words and word in words.split()]:
         raise ValueError(
             f"{quoted(name)} is an abbreviation, which does not say where the zone is or if it has daylight saving."
             f" Use the zone's name: {' or '.join(zones)}."

@@ -63,26 +63,28 @@ def all_in(value: Any, path: Path, *, source: bool) -> Iterator[Credential]:
 
 def in_data(value: Any, path: Path = (), *, source: bool, name: str = "") -> Iterable[Credential]:
     """In the user's own data, at any depth. `name` is what the value is called."""
-    found: list[Credential] = []
-    plain_names: set[str | int] = set()  # records repeat their names
-
-    def look(holder: Any, where: Path) -> None:
-        for key, item in entries(holder):
-            if key not in plain_names and isinstance(key, str):
-                if names_credential(_label(holder) if key in _VALUE_KEYS else key, in_data=True):
-                    found.extend(all_in(item, (*where, key), source=source))
-                    continue
-                plain_names.update({key} - _VALUE_KEYS)
-            if isinstance(item, str):
-                if SEPARATOR.search(item):
-                    found.extend(_in_data_text(item, (*where, key), source))
-            elif isinstance(item, _CONTAINERS):
-                look(item, (*where, key))
-
     if name and names_credential(name, in_data=True):
         return all_in(value, path, source=source)
-    look(value, path)
-    return _in_data_text(value, path, source) if isinstance(value, str) else found
+    if isinstance(value, str):
+        return _in_data_text(value, path, source)
+    found: list[Credential] = []
+    _look(value, path, source, set(), found)
+    return found
+
+
+def _look(holder: Any, where: Path, source: bool, plain_names: set[str | int], found: list[Credential]) -> None:
+    """Records repeat their names, so those that name no credential are noted in `plain_names`."""
+    for key, item in entries(holder):
+        if key not in plain_names and isinstance(key, str):
+            if names_credential(_label(holder) if key in _VALUE_KEYS else key, in_data=True):
+                found.extend(all_in(item, (*where, key), source=source))
+                continue
+            plain_names.update({key} - _VALUE_KEYS)
+        if isinstance(item, str):
+            if SEPARATOR.search(item):
+                found.extend(_in_data_text(item, (*where, key), source))
+        elif isinstance(item, _CONTAINERS):
+            _look(item, (*where, key), source, plain_names, found)
 
 
 def _in_data_text(text: str, path: Path, source: bool) -> Iterable[Credential]:
