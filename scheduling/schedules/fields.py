@@ -1,6 +1,5 @@
 """Field types for weekdays, time zones and ranges of dates."""
 
-import re
 from datetime import date
 from typing import Annotated, NamedTuple
 
@@ -11,11 +10,12 @@ from scheduling.model.dates import parse_date
 from scheduling.model.errors import quoted
 from scheduling.model.fields import as_list
 from scheduling.model.judging import judge
+from scheduling.model.regexes import regex
 from scheduling.schedules.instants import to_day
 from scheduling.schedules.zones import zone_name
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_BETWEEN_DATES = re.compile(r"\.\.| - |\u2013| to ")  # what people write in place of ISO 8601's slash
+_BETWEEN_DATES = regex(r"\.\.| - |\u2013| to ")  # what people write in place of ISO 8601's slash
 
 
 class Weekday(Choice):
@@ -76,7 +76,7 @@ def _as_dates(value: object) -> list[object]:
     return as_list([_INNER_COMMA.sub(" ", item) if isinstance(item, str) else item for item in items])
 
 
-_INNER_COMMA = re.compile(r"(?<=[A-Za-y]),|,(?= ?[0-9]{4} *(?:,|/ ?[A-Za-z]|$))")
+_INNER_COMMA = regex(r"(?<=[A-Za-y]),|,(?= ?[0-9]{4} *(?:,|/ ?[A-Za-z]|$))")
 DateRanges = Annotated[
     tuple[
         Annotated[

@@ -22,6 +22,7 @@ from scheduling.model.fields import Duration, Section, Terse, Whole, WrittenTime
 from scheduling.model.judging import judge
 from scheduling.model.paths import strings
 from scheduling.model.readers import by_type
+from scheduling.model.regexes import regex
 from scheduling.schedules.cron.expressions import Cron, DayMatch, parse_cron, tidy_cron
 from scheduling.schedules.fields import ZoneName
 from scheduling.schedules.instants import EARLIEST, place
@@ -29,8 +30,8 @@ from scheduling.schedules.patterns import cron_pattern
 from scheduling.schedules.recurrence import Bounds, Recurrence, require_zone
 from scheduling.schedules.zones import find_zone, zone_name
 
-_ARM_EXPRESSION = re.compile(r"^\[(\w+\(.*)?(parameters|variables)\('", re.IGNORECASE)
-_ANY_EXPRESSION = re.compile(r"^\s*\[\s*\w+\s*\(|@\{?\s*\w+\s*\(")
+_ARM_EXPRESSION = regex(r"^\[(\w+\(.*)?(parameters|variables)\('", re.IGNORECASE)
+_ANY_EXPRESSION = regex(r"^\s*\[\s*\w+\s*\(|@\{?\s*\w+\s*\(")
 _MOST_EXPRESSIONS, _LONGEST_EXPRESSION = 20, 1_000
 _NO_SCHEDULE: dict[str, Any] = {"properties": {"schedule": {"maxProperties": 0}}}
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from scheduling.model.dates import OFFSET, read_offset
 from scheduling.model.errors import did_you_mean, quoted
+from scheduling.model.regexes import regex
 
 # The best-known zones, and the abbreviations that are used for each.
 _ABBREVIATIONS = {
@@ -90,8 +91,8 @@ _PLACES = {
     "west central africa": "W. Central Africa",
     ") salvador": "Bahia",
 }
-_UNIVERSAL = re.compile(r"coordinated universal time([+-][0-9]{2})?$", re.IGNORECASE)
-_LABEL = re.compile(rf"\((?:UTC|GMT) ?(?:{OFFSET})?\)(?P<places>.*)", re.IGNORECASE)
+_UNIVERSAL = regex(r"coordinated universal time([+-][0-9]{2})?$", re.IGNORECASE)
+_LABEL = regex(rf"\((?:UTC|GMT) ?(?:{OFFSET})?\)(?P<places>.*)", re.IGNORECASE)
 _KINDS = "Use a Windows id such as 'Pacific Standard Time', an IANA name such as 'Europe/Oslo', or an offset: 'UTC+2'."
 
 

@@ -10,9 +10,10 @@ from zoneinfo import ZoneInfo
 
 from scheduling.model.dates import OFFSET, read_offset
 from scheduling.model.errors import quoted
+from scheduling.model.regexes import regex
 from scheduling.schedules.zone_hints import hint, refuse_abbreviation
 
-_OFFSET = re.compile(rf"(?:UTC|GMT)? ?{OFFSET}", re.IGNORECASE)
+_OFFSET = regex(rf"(?:UTC|GMT)? ?{OFFSET}", re.IGNORECASE)
 # Logic Apps still offers these two, which Windows has retired.
 _RETIRED = {"Mid-Atlantic Standard Time": "Etc/GMT+2", "Kamchatka Standard Time": "Asia/Kamchatka"}
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from scheduling.model.choices import Choice
 from scheduling.model.classes import dataclass
 from scheduling.model.errors import quoted
+from scheduling.model.regexes import regex
 from scheduling.schedules.cron import terms
 from scheduling.schedules.cron.intervals import as_recurrence, refuse_interval
 from scheduling.schedules.cron.terms import QUARTZ, SPRING, UNIX, BadField, Field, LongStep
@@ -26,9 +27,9 @@ _SHAPE = (
     f" seven with a year last, or one of {', '.join(_SHORTHANDS)}."
 )
 _ORDER = "Six or seven fields begin with seconds, unless they are inside cron(...)."
-_ZONE = re.compile(r"(?:CRON_)?TZ=(\S+) (.*)", re.IGNORECASE)
-_WRAPPED = re.compile(r"cron ?\( ?(.*?) ?\)", re.IGNORECASE)
-_YEAR = re.compile(r"(19|2[01])[0-9]{2}")
+_ZONE = regex(r"(?:CRON_)?TZ=(\S+) (.*)", re.IGNORECASE)
+_WRAPPED = regex(r"cron ?\( ?(.*?) ?\)", re.IGNORECASE)
+_YEAR = regex(r"(19|2[01])[0-9]{2}")
 
 
 class DayMatch(Choice):

@@ -4,14 +4,15 @@ import json
 import re
 
 from scheduling.model.errors import quoted
+from scheduling.model.regexes import regex
 from scheduling.schedules.recurrence import MAX_INTERVAL, Frequency
 
-_INTERVAL = re.compile(
+_INTERVAL = regex(
     r"rate ?\((.*)\)|@?every (.*)|(?:([0-9]{1,8})\.)?([0-9]{1,8}):([0-9]{1,2})(?::([0-9]{1,2})(?:\.[0-9]+)?)?",
     re.IGNORECASE,
 )
-_AMOUNT = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])(?:ec|in|our|ay|eek|r|\b|(?=[0-9]))", re.IGNORECASE)
-_AT = re.compile(r"at ?\((.{1,40})\)", re.IGNORECASE)
+_AMOUNT = regex(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])(?:ec|in|our|ay|eek|r|\b|(?=[0-9]))", re.IGNORECASE)
+_AT = regex(r"at ?\((.{1,40})\)", re.IGNORECASE)
 _SECONDS_IN = {
     Frequency.WEEK: 604_800,
     Frequency.DAY: 86_400,

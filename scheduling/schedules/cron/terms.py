@@ -4,11 +4,12 @@ import re
 from typing import NamedTuple
 
 from scheduling.model.dates import MONTH_NAMES, WEEKDAY_NAMES, number_of
+from scheduling.model.regexes import regex
 from scheduling.schedules.recurrence import Frequency
 
-_RANGE = re.compile(r"(?:\*|(?=/)|(\w+)(?:-(\w+))?)(?:/([0-9]+))?", re.ASCII)
-_SPECIAL_DATE = re.compile(r"(?:L(?:-([0-9]+))?|([0-9]+)(?=W))(W?)")
-_NTH_WEEKDAY = re.compile(r"(\w+?)(?:L|#([1-5]))", re.ASCII)
+_RANGE = regex(r"(?:\*|(?=/)|(\w+)(?:-(\w+))?)(?:/([0-9]+))?", re.ASCII)
+_SPECIAL_DATE = regex(r"(?:L(?:-([0-9]+))?|([0-9]+)(?=W))(W?)")
+_NTH_WEEKDAY = regex(r"(\w+?)(?:L|#([1-5]))", re.ASCII)
 _FROM_SUNDAY = (WEEKDAY_NAMES[-1], *WEEKDAY_NAMES[:-1])
 
 
