@@ -4,23 +4,27 @@ import gc
 import os
 import sys
 from asyncio import sslproto
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 MOST_FILES = 10_240  # macOS allows no more
 _YOUNG_OBJECTS = 250_000
 
 
-@contextmanager
-def loading() -> Iterator[None]:
-    """What is loaded inside lives as long as the process, so the collector need never look at it."""
+def load(module: str) -> None:
+    """Import it quickly. It lives as long as the process, so the collector need never look at it."""
     gc.disable()
     try:
-        yield
+        import_module(module)
     finally:
         gc.freeze()
         gc.enable()
+
+
+# CPython keeps frames in blocks of 16 KiB, and frees a block as soon as it is empty. Nested imports cross the end of
+# one about a thousand times, with two system calls each time. This frame gets a large block, which the imports share.
+load.__code__ = load.__code__.replace(co_stacksize=1 << 15)
 
 
 def collect_garbage() -> None:

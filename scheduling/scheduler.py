@@ -7,7 +7,7 @@ import re
 import sys
 from base64 import b64decode
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -109,9 +109,11 @@ class Scheduler:
         module = sys._getframe(1).f_globals.get("__file__", "")
         self.host = HostSettings.read(host_json or _find_host_json(module), os.environ)
         self.root = "".join(f"/{part}" for part in (self.host.route_prefix, self.prefix) if part)  # such as /api
-        with process.loading() if tune_process else nullcontext():
-            from scheduling.app.parts import Parts
-            from scheduling.tasks.registry import Tasks
+        if tune_process:
+            process.load("scheduling.app.parts")
+        from scheduling.app.parts import Parts
+        from scheduling.tasks.registry import Tasks
+
         self._parts = Parts(Tasks(self.host, threads), self.root, tune_process=tune_process)
         self._note_build(module)
         self._add_triggers(app)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Coroutine, Mapping
-from contextlib import nullcontext
 from functools import cached_property
 from random import SystemRandom
 from typing import Any
@@ -29,7 +28,6 @@ class Parts:
         self.environ: Mapping[str, str] = os.environ
         self.storage: Storage | None = None  # None for the account that the settings name
         self._own_storage: Storage | None = None
-        self._loading = process.loading if tune_process else nullcontext
 
     async def close(self) -> None:
         if "performer" in vars(self):
@@ -45,8 +43,8 @@ class Parts:
     def engine(self) -> Engine:
         retention, queues, performer = Retention.read(self.environ), read_queues(self.environ), self.performer
         if self.storage is None:
-            with self._loading():
-                from scheduling.storage.azure import connect  # SQLite needs none of the SDKs
+            self._load("scheduling.storage.azure")
+            from scheduling.storage.azure import connect  # SQLite needs none of the SDKs
 
             self.storage = self._own_storage = connect(self.environ)
         if self._tune_process:
@@ -57,9 +55,14 @@ class Parts:
     @cached_property
     def api(self) -> Callable[[func.HttpRequest], Coroutine[Any, Any, func.HttpResponse]]:
         # Azure gives the queue function instances of its own, and those never load the API.
-        with self._loading():
-            from scheduling.api.router import answer
+        self._load("scheduling.api.router")
+        from scheduling.api.router import answer
+
         return lambda request: answer(request, lambda: self.engine, self.environ, self._root)
+
+    def _load(self, module: str) -> None:
+        if self._tune_process:
+            process.load(module)
 
     async def announce(self) -> None:
         """Until storage answers, since a new app's roles take minutes to work and nothing else would wake it."""
