@@ -10,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from scheduling.actions.attempts import Call
 from scheduling.actions.base import MOST_ITEMS, Action, Computed, Limit
 from scheduling.actions.ordering import in_order
-from scheduling.actions.registry import WrittenAction
+from scheduling.actions.registry import InnerAction
 from scheduling.model.base import shown
 from scheduling.model.errors import InvalidInput
 from scheduling.model.fields import Section, Terse, Whole
@@ -20,7 +20,7 @@ from scheduling.model.readers import compact, one_of, wire_text
 ROUNDS, MOST_ROUNDS = 60, 5_000
 AT_ONCE = 20
 
-Block = Annotated[dict[str, WrittenAction], AfterValidator(in_order)]
+Block = Annotated[dict[str, InnerAction], AfterValidator(in_order)]
 
 
 class Container(Computed):

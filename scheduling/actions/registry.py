@@ -5,8 +5,8 @@ from operator import or_
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, GetCoreSchemaHandler, GetPydanticSchema
-from pydantic_core import CoreSchema
+from pydantic import BeforeValidator, Field, GetCoreSchemaHandler, GetJsonSchemaHandler, GetPydanticSchema
+from pydantic_core import CoreSchema, core_schema
 
 from scheduling.actions.base import Action
 from scheduling.model.base import CONNECTORS, shown
@@ -80,5 +80,20 @@ def _one_of_all(_: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
     return handler.generate_schema(Annotated[union, Field(discriminator="type"), BeforeValidator(_read_action)])
 
 
-WrittenAction = Annotated[Action, GetPydanticSchema(_one_of_all)]
+def _reference_to(name: str) -> CoreSchema:
+    class_of(name).model_rebuild()
+    schema = class_of(name).__pydantic_core_schema__
+    own = schema["schema"] if schema["type"] == "definitions" else schema
+    return core_schema.definition_reference_schema(own["ref"])
+
+
+def _refer_to_all(_: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+    return handler(core_schema.tagged_union_schema({name: _reference_to(name) for name in CLASSES}, "type"))
+
+
+# It loads only the type that it reads, and has no JSON Schema.
 StoredAction = Annotated[Action, read_by(_read_action)]
+# It loads every type, and defines each in the JSON Schema.
+WrittenAction = Annotated[Action, GetPydanticSchema(_one_of_all)]
+# In a container. It is read as a stored one, and its JSON Schema refers to those definitions.
+InnerAction = Annotated[StoredAction, GetPydanticSchema(get_pydantic_json_schema=_refer_to_all)]
