@@ -14,7 +14,6 @@ from scheduling.model.errors import InvalidInput
 from scheduling.model.fields import Terse, parse_whole
 from scheduling.model.readers import one_of
 
-MOST_VARIABLES = 250
 EMPTY: dict[str, Any] = {"Integer": 0, "Float": 0.0, "Boolean": False, "String": "", "Array": [], "Object": {}}
 _TYPE_OF = {type(empty): name for name, empty in EMPTY.items()}
 

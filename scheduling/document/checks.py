@@ -1,11 +1,9 @@
 """What saving checks across a job's actions: that each reads only what will be there when it runs."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, cast
 
 from scheduling.actions.attempts import TRIGGER
-from scheduling.actions.compose import ComposeAction
-from scheduling.actions.control import ForeachAction, TerminateAction, UntilAction
-from scheduling.actions.variables import MOST_VARIABLES, Change, InitializeVariableAction
 from scheduling.document.compiled_inputs import CompiledInputs
 from scheduling.document.definition import Definition
 from scheduling.document.outline import Place, ancestors
@@ -15,6 +13,11 @@ from scheduling.expressions.inspection import calls_in
 from scheduling.model.errors import InvalidInput, did_you_mean, quoted
 from scheduling.model.paths import below, shown_path
 from scheduling.model.readers import read_at
+
+if TYPE_CHECKING:
+    from scheduling.actions.variables import Change
+
+MOST_VARIABLES = 250
 
 
 def check_actions(definition: Definition) -> None:
@@ -37,7 +40,7 @@ def check_actions(definition: Definition) -> None:
 
 def body_notes(definition: Definition) -> Iterator[str]:
     """A Compose has no body, unless its value has a property of that name."""
-    values = {name.lower(): (name, it.inputs) for name, it in definition.steps.items() if isinstance(it, ComposeAction)}
+    values = {name.lower(): (name, it.inputs) for name, it in definition.steps.items() if it.type == "Compose"}
     for text in sorted(texts_in(definition.clean["actions"])) if values else ():
         for written, _ in calls_in(text, "body"):
             name, value = values.get(written.lower(), (None, None))
@@ -55,13 +58,14 @@ class _Checks:
         action = place.action
         if self._definition.has_loops and "/" in name:
             raise ValueError("In a job with a loop, a name cannot hold a /, since that separates the parts of a path.")
-        if isinstance(action, TerminateAction) and place.loops:
+        if action.type == "Terminate" and place.loops:
             raise ValueError("Terminate cannot be inside a loop. Set a variable there, and test it after the loop.")
-        if isinstance(action, InitializeVariableAction):
-            self._declare(place, action)
-        if isinstance(action, Change):
+        if action.type == "InitializeVariable":
+            self._declare(place)
+        elif action.variables_set:
             read_at("inputs.name", lambda variable: self._variable(name, variable), action.inputs.name)
-            if (kind := self._definition.variables[action.inputs.name.lower()].type) not in action.kinds:
+            kind = self._definition.variables[action.inputs.name.lower()].type
+            if kind not in cast("Change", action).kinds:
                 raise InvalidInput("inputs.name", f"{action.type} cannot change a variable of type {kind}.")
 
     def inputs(self, step: str, target: str, inputs: CompiledInputs) -> None:
@@ -69,13 +73,13 @@ class _Checks:
             has_item = field in inputs.per_item
             read_at(below(target, field), lambda it: self._references(step, *it), (template.references, has_item))
 
-    def _declare(self, place: Place, action: InitializeVariableAction) -> None:
+    def _declare(self, place: Place) -> None:
         if place.parent:
             raise ValueError("A variable is initialized at the top level of a job. Move this action there.")
-        for variable in action.inputs.variables:
-            if variable.name.lower() in self._declared:
-                raise ValueError(f"The variable {quoted(variable.name)} is initialized twice. Use SetVariable.")
-            self._declared.add(variable.name.lower())
+        for variable in place.action.variables_set:
+            if variable.lower() in self._declared:
+                raise ValueError(f"The variable {quoted(variable)} is initialized twice. Use SetVariable.")
+            self._declared.add(variable.lower())
         if len(self._declared) > MOST_VARIABLES:
             raise ValueError(f"A job can have at most {MOST_VARIABLES} variables.")
 
@@ -90,10 +94,10 @@ class _Checks:
     def _references(self, step: str, references: References, has_item: bool) -> None:
         outline, place = self._outline, self._outline.get(step)
         earlier, loops = self._before.get(step, set()), place.loops if place else ()
-        is_until = place is not None and isinstance(place.action, UntilAction)
+        is_until = place is not None and place.action.type == "Until"
         if place and is_until:  # its condition is tested at the end of each round
             earlier, loops = earlier.union(place.within), (*loops, step)
-        each = [loop for loop in loops if isinstance(outline[loop].action, ForeachAction)]
+        each = [loop for loop in loops if outline[loop].action.type == "Foreach"]
         for name in sorted(references.actions | references.results):
             if not (known := self._definition.named(name)):
                 raise ValueError(f"No action is named {quoted(name)}.{did_you_mean(name, outline)}")
