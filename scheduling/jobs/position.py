@@ -38,6 +38,7 @@ class Position:
     owed: Spans | None = None  # nominal times; None in a row of format 1
     taken: Spans = ()  # the latest nominal times that ran or were recorded, which an edit must not bring back
     ran: tuple[int, ...] = ()  # the instants that the latest of those had
+    aside: Spans = ()  # what earlier schedules took that this one cannot be compared with, for a later edit
     open: Spans = ()  # the instants that the job has not gone past, where a new schedule may begin
     passed: tuple[Passed, ...] = ()  # the latest few, in case the clock was wrong
     since: datetime | None = None  # when the cursor last moved into the past; no run is due, or late, before it
@@ -119,6 +120,7 @@ class Position:
             nominals = timetable.nominal.of(instants)
             self.passed = tuple(each for each in self.passed if each not in wrong)
             self.open, self.taken = union(self.open, instants), without(self.taken, nominals)
+            self.aside = without(self.aside, nominals)
             self.ran = tuple(each for each in self.ran if not common(instants, ((each, each),)))
             if any(to_datetime(each.last) == self.last_scheduled for each in wrong):
                 self.last_scheduled = to_datetime(max(self.ran)) if self.ran else None

@@ -6,10 +6,11 @@ from itertools import islice
 from scheduling.jobs import backfills, skips
 from scheduling.jobs.dispatch import MOST_COUNTED, add_range
 from scheduling.jobs.job import Job
-from scheduling.jobs.position import FEW, Position
+from scheduling.jobs.position import FEW, MOST_TAKEN, TAKEN_KEPT, Position
 from scheduling.runs.run import Origin, RunStatus
 from scheduling.schedules.grids.spans import ALWAYS, END, Spans, common, union, without
-from scheduling.schedules.instants import MICROSECOND, ORIGIN, to_instant
+from scheduling.schedules.instants import LATEST, MICROSECOND, ORIGIN, to_instant
+from scheduling.schedules.nominal import NominalTimes
 from scheduling.schedules.timetable import Occurrence, Timetable
 
 DROPPED = "The schedule was changed before this run started."
@@ -69,8 +70,12 @@ def _carry_over(old: Job, new: Job, now: datetime, mark: str) -> None:
     if past := common(position.open, ((0, start - 1),)):
         position.note_passed(past[-1][0], past[-1][1])
     position.open, position.cursor, position.window_end = without(position.open, past), None, None
-    position.taken = timetable.nominal.converted(position.taken, old.timetable.nominal)
     fresh = ALWAYS if is_once else timetable.nominal.of(position.open)
+    if _has_windows(old, new):
+        position.taken = position.aside = ()
+    else:
+        _carry_taken(position, old.timetable.nominal, timetable.nominal)
+        position.taken = _only_what_ran(position.taken, fresh, old.timetable.nominal, timetable.nominal)
     overdue, moved = _overdue(old, new, now, mark), _moved_into_the_past(old, new, fresh, now, mark)
     if moved or not (overdue or position.cursor):
         position.since = now
@@ -78,6 +83,37 @@ def _carry_over(old: Job, new: Job, now: datetime, mark: str) -> None:
     # Code may end its job's schedule. Refused, it would leave the old one running.
     if is_once or not (new.declared or (position.cursor and (overdue or moved))):
         timetable.check(now, on_creation=False)
+
+
+def _carry_taken(position: Position, was: NominalTimes, now_is: NominalTimes) -> None:
+    """A run on the 9th and a run for the 9th working day are remembered apart. A monthly job's 9th is both."""
+    plain, working = (position.aside, position.taken) if was.by_working_day else (position.taken, position.aside)
+    if was.by_date:
+        working = union(working, was.trimmed(plain))
+    plain, working = now_is.rescaled(plain, was), now_is.rescaled(working, was)
+    if now_is.by_date:
+        plain = union(plain, now_is.trimmed(working))
+    position.taken, aside = (working, plain) if now_is.by_working_day else (plain, working)
+    position.aside = aside[-2 * TAKEN_KEPT :]
+
+
+def _only_what_ran(taken: Spans, fresh: Spans, was: NominalTimes, now_is: NominalTimes) -> Spans:
+    """A span of `taken` also covers the times between its runs. They must not hide what the new schedule owes."""
+
+    def ran_in(first: int, last: int) -> list[int]:
+        return list(islice(was.points(was.converted(((first, last),), now_is)), MOST_TAKEN + 1))
+
+    def is_same(point: int) -> bool:
+        days = (now_is.working_day(first) for first, _ in now_is.converted(((point, point),), was))
+        return len({was.working_day(point), *days} - {None}) < 2
+
+    # Only the schedule that made a span can tell what is in it.
+    own = tuple(span for span in taken if all(ran_in(end, end) for end in span))
+    for part in now_is.trimmed(common(own, fresh)):
+        if len(points := ran_in(*part)) <= MOST_TAKEN:
+            same = tuple((point, point) for point in points if is_same(point))
+            taken = union(without(taken, (part,)), now_is.converted(same, was))
+    return taken
 
 
 def _overdue(old: Job, new: Job, now: datetime, mark: str) -> Spans:
@@ -124,7 +160,8 @@ def _moved_into_the_past(old: Job, new: Job, fresh: Spans, now: datetime, mark: 
     """The nominal times that were still to come, and now land before the present. A backlog is only recorded."""
     was, now_is = old.timetable.nominal, new.timetable.nominal
     coming = common(was.of(((to_instant(now) + 1, END),)), old.position.owed or ())
-    behind = without(coming, was.converted(fresh, now_is))
+    # A conversion also moves the end of an endless span, which leaves a gap there.
+    behind = without(coming, union(was.converted(fresh, now_is), ((LATEST, 2 * END),)))
     named = tuple((point, point) for point in islice(was.points(behind), MOST_COUNTED))
     nominals = without(now_is.converted(named, was), union(fresh, new.position.taken))
     moved = new.timetable.only(nominals)

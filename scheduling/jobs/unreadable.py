@@ -49,7 +49,7 @@ def restart(old: Job, new: Job, now: datetime, mark: str) -> None:
                 return
         if _start(was) == _start(now_is):
             position.started, position.count_revision = before.started, before.count_revision
-        if timetable.nominal.scale is not Scale.UTC:
+        if timetable.nominal.scale is not Scale.UTC and _by_working_day(was) == _by_working_day(now_is):
             position.taken = before.taken
     except UnreadableData:
         failed = (
@@ -72,6 +72,11 @@ def _in_utc(trigger: AnyTrigger) -> AnyTrigger:
     if isinstance(trigger, RecurringTrigger):
         return trigger.model_copy(update={"recurrence": trigger.recurrence.model_copy(update={"time_zone": None})})
     return trigger.model_copy(update={"time_zone": None})
+
+
+def _by_working_day(trigger: AnyTrigger) -> bool:
+    schedule = trigger.recurrence.schedule if isinstance(trigger, RecurringTrigger) else None
+    return bool(schedule and schedule.working_days)
 
 
 def _start(trigger: AnyTrigger) -> datetime | None:

@@ -12,8 +12,13 @@ from zoneinfo import ZoneInfo
 from scheduling.schedules.grids.base import Grid
 from scheduling.schedules.grids.daylight import SecondPass, changes
 from scheduling.schedules.grids.spans import ALWAYS, END, Spans, Within, union, without
+from scheduling.schedules.grids.workdays import NthWorkingDays
 from scheduling.schedules.instants import DAY, EARLIEST, HOUR, LATEST, place, to_datetime, to_wall
 from scheduling.schedules.layout import Layout
+from scheduling.schedules.recurrence import Frequency
+
+# A schedule with more dates in a month than this is more like a daily one.
+FEW_DATES = 10
 
 
 class Scale(Enum):
@@ -55,6 +60,20 @@ class NominalTimes:
         if local and layout.walls is None and (layout.step is None or layout.step > HOUR):
             self.scale, self._offset = Scale.START, layout.anchor.wall - layout.anchor.instant
 
+    @property
+    def by_working_day(self) -> bool:
+        return isinstance(self._layout.shift, NthWorkingDays)
+
+    @property
+    def by_date(self) -> bool:
+        """Whether its days are a few dates in the month."""
+        return 0 < _dates_in_a_month(self._layout) <= FEW_DATES
+
+    def working_day(self, nominal: int) -> int | None:
+        """Which working day of its month a nominal time stands for, if any."""
+        shift = self._layout.shift
+        return shift.position((nominal + self._lead) // DAY) if isinstance(shift, NthWorkingDays) else None
+
     def of(self, instants: Spans) -> Spans:
         """The nominal times that land on these instants."""
         return _moved(instants, self._offset)
@@ -69,7 +88,17 @@ class NominalTimes:
         return (instant + self._offset for instant in _points(grid))
 
     def converted(self, nominals: Spans, other: "NominalTimes") -> Spans:
-        """Another schedule's nominal times as this one's, or none if the two cannot be compared."""
+        """Another schedule's nominal times as this one's, or none if the two cannot be compared.
+
+        The 9th working day stands for the 9th of the month, but not for the run that a daily job has on the 9th.
+        """
+        differ = self.by_working_day != other.by_working_day and not (self.by_date or other.by_date)
+        return () if differ else self.rescaled(nominals, other)
+
+    def rescaled(self, nominals: Spans, other: "NominalTimes") -> Spans:
+        """The same times on this schedule's scale, whatever they stand for."""
+        if other.scale is self.scale is Scale.START and other._layout.start != self._layout.start:
+            return _moved(nominals, self._offset - other._offset)  # Each has the clock of its own start.
         if other.scale is self.scale:
             return nominals if other._borrowed == self._borrowed else _moved(nominals, other._lead - self._lead)
         if self._layout.walls is None or other._layout.walls is None:
@@ -171,6 +200,21 @@ def _borrowed(layout: Layout) -> Borrowed | None:
         return Borrowed(anchor, True, True, True)
     days = schedule.week_days or schedule.month_days or schedule.monthly_occurrences or schedule.working_days
     return Borrowed(anchor, not (days or schedule.hours), not schedule.hours, not schedule.minutes)
+
+
+def _dates_in_a_month(layout: Layout) -> int:
+    """0 if its days are chosen in some other way."""
+    if layout.trigger.type == "Cron":
+        crons = layout.trigger.crons
+        plain = all(cron.any_weekday and not cron.either_day for cron in crons)
+        return len({day for cron in crons for day in cron.month_days}) if plain else 0
+    if rule := layout.rule:
+        return 0 if rule.weekdays else len(rule.month_days)
+    if (recurrence := layout.recurrence) is None or recurrence.frequency not in (Frequency.MONTH, Frequency.YEAR):
+        return 0
+    if (schedule := recurrence.schedule) and (schedule.nths or schedule.working_days):
+        return 0
+    return len(schedule.month_days) if schedule and schedule.month_days else 1
 
 
 def _parts_of(time: int, borrowed: Borrowed) -> int:

@@ -51,7 +51,7 @@ class CalendarStory(Story):
         random = self.random
         match field:
             case "days":
-                kind = random.choice(["month"] * 3 + ["week", "day", "working"])
+                kind = random.choice(["month"] * 3 + ["week", "day", "working", "working"])
                 if kind == "working":
                     # Apart, so that no two of them stand on one day of the month.
                     return kind, tuple(sorted(random.sample([*range(1, 16), *range(-9, 0)], 6)))
@@ -81,7 +81,7 @@ class CalendarStory(Story):
         random, fields = self.random, list(Schedule.__annotations__)
         schedule = plan["schedule"] or Schedule(**{field: self.draw(field) for field in fields})
         if new_timing or random.random() < 0.6:
-            changed = random.sample([*fields, *["on_day_off", "exclude"] * 3], random.randint(1, 3))
+            changed = random.sample([*fields, *["on_day_off", "exclude"] * 3, "days", "days"], random.randint(1, 3))
             schedule = replace(schedule, **{field: self.draw(field) for field in changed})
         document = super().document(plan, new_timing=False)
         plan["schedule"] = self.schedules[document["description"]] = schedule

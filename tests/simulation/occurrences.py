@@ -13,6 +13,9 @@ from scheduling.testing.virtual_time import START
 
 DAY = timedelta(days=1)
 DAYS = [START.date() + n * DAY for n in range(-10, 130)]
+# The kinds of schedule in which one nominal time is one occurrence. The 14th working day stands for the 14th of a
+# monthly schedule, and not of a daily or weekly one.
+FAMILIES = ({"day", "week", "month"}, {"working", "month"})
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class Era(NamedTuple):
     landings: dict
     paused: bool
     by_upgrade: bool
+    kind: str | None = None
 
 
 def expect_each_once(story, life, horizon):
@@ -76,6 +80,14 @@ def expect_each_once(story, life, horizon):
     if _expect_counts(story, life, runs):
         return
     eras = _eras(story, life)
+    in_both = {nominal for era in eras if era.kind == "month" for nominal in era.landings}
+    for family in FAMILIES:
+        its_eras = [era if era.kind in family else era._replace(landings={}) for era in eras]
+        its_done = {nominal for nominal, kind in done if kind in family or nominal in in_both}
+        _expect_none_lost(story, life, runs, its_eras, its_done, horizon)
+
+
+def _expect_none_lost(story, life, runs, eras, done, horizon):
     spans = [(run.scheduled_time, run.last_scheduled_time or run.scheduled_time) for run in runs]
     for nominal in sorted({nominal for era in eras for nominal in era.landings} - done):
         instants = {era.landings[nominal] for era in eras if nominal in era.landings}
@@ -96,37 +108,30 @@ def _data_at(story, time):
 
 
 def _expect_none_twice(story, life, runs):
-    done, documents = {}, [period.document for period in life.periods]
+    done, documents = set(), [period.document for period in life.periods]
     for run in runs:
         document, data = life.made[run.id][0], _data_at(story, life.made[run.id][1])
         # An edit records what the schedule before it owed, or a backlog that it has itself moved into the past.
         by_edit = run.status is RunStatus.SKIPPED and "changed" in (run.error or "")
         choices = [documents[documents.index(document) - 1], document] if by_edit else [document]
         first, last = run.scheduled_time, run.last_scheduled_time or run.scheduled_time
-        named = (
-            landings(story.schedules[each["description"]], data)
-            for each in choices
-            if each["description"] in story.schedules
-        )
-        landed = next((each for each in named if first in each.values()), {})
+        schedules = [story.schedules[each["description"]] for each in choices if each["description"] in story.schedules]
+        named = ((each.days[0], landings(each, data)) for each in schedules)
+        kind, landed = next((each for each in named if first in each[1].values()), (None, {}))
         meeting = defaultdict(set)
         for nominal, instant in landed.items():
             if first <= instant <= last:
                 meeting[instant].add(nominal)
         story.watcher.expect(meeting, "2 A run is at an instant that the present rules name", life.id, run)
-        # The 14th working day stands for the 14th of a monthly schedule, and not of a daily or weekly one.
-        kind = story.schedules[document["description"]].days[0] if document["description"] in story.schedules else None
-        same = {
-            nominal for nominal, was in done.items() if {kind, was} not in ({"working", "day"}, {"working", "week"})
-        }
+        same = {nominal for nominal, was in done if any({kind, was} <= family for family in FAMILIES)}
         new = sum(bool(nominals - same) for nominals in meeting.values())
         story.watcher.expect(new >= (run.count or 1), "3 One nominal occurrence makes one run", life.id, run)
         # A range does not stand for what a pause inside it dropped.
         for nominals in meeting.values() if new == (run.count or 1) else [meeting[first], meeting[last]]:
-            done |= dict.fromkeys(nominals, kind)
+            done |= {(nominal, kind) for nominal in nominals}
         if story.calm and len(story.upgrades) == 1 and not any(period.paused for period in life.periods):
             story.watcher.expect(run.status is not RunStatus.MISSED, "2 An edit makes no run Missed", run)
-    return set(done)
+    return done
 
 
 def _expect_counts(story, life, runs):
@@ -147,12 +152,11 @@ def _eras(story, life):
     eras, periods = [], life.periods[:-1]
     for period, following in zip(periods, life.periods[1:], strict=True):
         schedule = story.schedules[period.document["description"]]
-        eras.append(
-            Era(period.asked, period.landed, landings(schedule, _data_at(story, period.landed)), period.paused, False)
-        )
+        landed, kind = landings(schedule, _data_at(story, period.landed)), schedule.days[0]
+        eras.append(Era(period.asked, period.landed, landed, period.paused, False, kind))
         for since, data in story.upgrades:
             if period.landed < since <= following.landed:
-                eras.append(Era(since, since, landings(schedule, data), period.paused, True))
+                eras.append(Era(since, since, landings(schedule, data), period.paused, True, kind))
     return [*eras, Era(life.periods[-1].asked, life.periods[-1].landed, {}, False, False)]
 
 

@@ -77,6 +77,11 @@ SAFEGUARDS = {
     "New data moves the cursor": ("elif was: self.owe(timetable, self.owed)", "elif was: pass"),
     "An edit keeps what it moves into the past": ("union(fresh, overdue, moved)", "union(fresh, overdue)"),
     "An edit brings back nothing that has run": ("moved), position.taken))", "moved), ()))"),
+    "A daily run does not stand for a working day": (
+        "(working, plain) if now_is.by_working_day else (plain, working)",
+        "(union(working, plain), ())",
+    ),
+    "A span that has run hides no other time": ("in now_is.trimmed(common(own, fresh)):", "in ():"),
     "Occurrences that meet run once": ("return min(last, instant + DAY - 1)", "pass"),
     "Only a new start restarts the count": ("if not _same_start(was, now_is):", "if _rules(was) != _rules(now_is):"),
     "A key makes one run": ('return str(first["run"])', "return run_id"),
@@ -191,6 +196,8 @@ SAFEGUARDS = {
 # Too rare for the seeds, or covered by a second safeguard in most of them. A scripted test must notice these.
 SCRIPTED = {
     "Occurrences that meet run once": "test_moves.py",
+    "A daily run does not stand for a working day": "test_moves.py",
+    "A span that has run hides no other time": "test_moves.py",
     "An operator's pause survives": "test_tasks.py",
     "A value that lands late is deleted": "test_flows.py",
     "A resubmission follows the chain": "test_repeats.py",

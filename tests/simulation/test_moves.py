@@ -468,3 +468,30 @@ async def test_a_working_day_that_a_withdrawn_holiday_brings_back_runs(rig, inst
     await rig.do("repair")
     await rig.until(on(32))
     assert ran(rig) == ["01-22 09:00", "01-29 09:00"]
+
+
+@virtual
+async def test_a_missed_range_does_not_hide_a_time_that_it_never_named(rig):
+    await rig.save(cron("0 9 * * FRI,SUN"), options={"grace": "PT1M"})
+    rig.cloud.stop_hosts(on(10, 12))
+    await rig.until(on(10, 13))
+    await rig.save(monthly(9), options=calendar("Next"))
+    await rig.until(on(12))
+    assert ran(rig) == ["01-11 09:00"]
+
+
+@virtual
+async def test_a_daily_run_on_the_ninth_is_not_the_run_of_the_ninth_working_day(rig):
+    await rig.save(cron("0 9 * * *"))
+    await rig.until(on(10, 12))
+    await rig.save(monthly(9, schedule={"workingDays": [9], "hours": [9], "minutes": [0]}))
+    await rig.until(on(31))
+    assert ran(rig)[-2:] == ["01-10 09:00", "01-13 09:00"]
+
+
+@virtual
+async def test_a_monthly_job_west_of_greenwich_can_become_an_hourly_one(rig):
+    await rig.save(monthly(15, timeZone="America/Chicago"))
+    await rig.save(cron("30 * * * *", timeZone="America/Chicago"))
+    await rig.until(2 * HOUR)
+    assert ran(rig) == ["01-04 00:30", "01-04 01:30"]

@@ -121,6 +121,11 @@ class NthWorkingDays:
             self._last = month, targets
         return targets.get(day)
 
+    def position(self, day: int) -> int | None:
+        """Of the working day that this day stands in for."""
+        month = self.span(day)
+        return stand_ins(self._positions, len(month)).get(day - month.start + 1)
+
     def span(self, day: int) -> range:
         return days_of(to_month(day))
 

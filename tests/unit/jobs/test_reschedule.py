@@ -1,0 +1,204 @@
+"""An edit from any sort of schedule to any other loses no run, repeats none, and makes none up."""
+
+from calendar import monthrange
+from collections import defaultdict
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import product
+from random import Random
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from scheduling.jobs import saving
+
+DAY = timedelta(days=1)
+CREATED, END = datetime(2027, 1, 1, 0, 1, tzinfo=UTC), datetime(2027, 3, 10, tzinfo=UTC)
+DAYS = [date(2026, 12, 28) + n * DAY for n in range(78)]
+WEEK = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+SUMMER = datetime(2026, 7, 1)  # when the clocks showed another offset
+ON_THE_CLOCK = ("daily", "weekly", "nth weekday", "monthly", "working")
+SORTS = (*ON_THE_CLOCK, "hourly", "elapsed", "once", "window")
+ROUNDS = 12
+
+
+class Schedule(NamedTuple):
+    sort: str
+    days: tuple  # dates, whose numbers or weekdays it lists
+    hours: tuple = (9,)
+    zone: str = "UTC"
+    on_day_off: str | None = None
+    from_end: bool = False
+    as_cron: bool = False
+
+    @property
+    def numbers(self):
+        return sorted({number_of(day, self.from_end) for day in self.days})
+
+
+def number_of(day, from_end):
+    return day.day - 1 - monthrange(day.year, day.month)[1] if from_end else day.day
+
+
+def document(schedule):
+    sort, days, hours, zone, on_day_off, from_end, as_cron = schedule
+    weekdays, at = sorted({WEEK[day.weekday()] for day in days}), datetime.combine(days[0], time(hours[0]))
+    nths = [{"day": WEEK[day.weekday()], "occurrence": (day.day + 6) // 7} for day in days]
+    frequency, named = {
+        "weekly": ("Week", {"weekDays": weekdays}),
+        "nth weekday": ("Month", {"monthlyOccurrences": nths}),
+        "monthly": ("Month", {"monthDays": schedule.numbers}),
+        "working": ("Month", {"workingDays": schedule.numbers}),
+    }.get(sort, ("Day", {}))
+    recurrence = {"frequency": frequency, "startTime": SUMMER.isoformat(), "timeZone": zone}
+    trigger = {"recurrence": recurrence | {"schedule": {"hours": hours, "minutes": [0], **named}}}
+    if sort == "hourly" or (as_cron and sort in ("daily", "weekly", "monthly") and not from_end):
+        fields = [hours if sort != "hourly" else "*", named.get("monthDays", "*"), "*", named.get("weekDays", "*")]
+        expression = " ".join(",".join(map(str, each)) for each in fields)
+        trigger = {"type": "Cron", "expression": f"0 {expression}", "timeZone": zone}
+    elif sort == "elapsed":
+        trigger = {"recurrence": recurrence | {"frequency": "Hour", "interval": hours[0] % 3 + 2}}
+    elif sort == "once":
+        trigger = {"type": "Once", "at": at.isoformat(), "timeZone": zone}
+    elif sort == "window":
+        start = datetime.combine(CREATED.date(), time(hours[0]))
+        trigger = {"type": "SlidingWindow", "recurrence": recurrence | {"startTime": start.isoformat()}}
+    calendar = on_day_off and {"weekend": WEEK[5:], "onDayOff": on_day_off}
+    options = {"calendar": calendar, "missed": "Run"}
+    return {"trigger": trigger, "options": options, "actions": {"A": {"type": "Compose", "inputs": 1}}}
+
+
+def occurrences(schedule):
+    """For each instant, the local times that the schedule names and that land on it. Worked out a day at a time."""
+    sort, zone, found = schedule.sort, ZoneInfo(schedule.zone), defaultdict(set)
+    if sort == "elapsed":
+        start, step = SUMMER.replace(tzinfo=zone).astimezone(UTC), timedelta(hours=schedule.hours[0] % 3 + 2)
+        instants = (start + n * step for n in range((CREATED - start) // step, (END - start) // step + 1))
+        return {instant: {instant.astimezone(zone).replace(tzinfo=None)} for instant in instants}
+    hours = {"hourly": range(24), "once": schedule.hours[:1], "window": schedule.hours[:1]}.get(sort, schedule.hours)
+    for day in DAYS:
+        number, target = number_of(day, schedule.from_end), day
+        named = {
+            "weekly": day.weekday() in {each.weekday() for each in schedule.days},
+            "nth weekday": any(
+                (day.weekday(), (day.day + 6) // 7) == (d.weekday(), (d.day + 6) // 7) for d in schedule.days
+            ),
+            "monthly": number in schedule.numbers,
+            "working": number in schedule.numbers,
+            "once": day == schedule.days[0],
+            "window": day > CREATED.date(),
+        }.get(sort, True)
+        if named and sort == "working":
+            month = (day.replace(day=n + 1) for n in range(monthrange(day.year, day.month)[1]))
+            working = [each for each in month if each.weekday() < 5]
+            named = abs(number) <= len(working)
+            target = working[number - (number > 0)] if named else day
+        while schedule.on_day_off and target.weekday() > 4:
+            named &= schedule.on_day_off != "Skip"
+            target += DAY if schedule.on_day_off == "Next" else -DAY
+        for hour in hours if named else ():
+            found[datetime.combine(target, time(hour), zone).astimezone(UTC)].add(datetime.combine(day, time(hour)))
+    return found
+
+
+def are_related(*sorts):
+    """Whether one local time is one occurrence in both. A working day stands only for a day of the month."""
+    return set(sorts) <= ({"working", "monthly"} if "working" in sorts else {*ON_THE_CLOCK, "hourly"})
+
+
+def save(job, schedule, now):
+    return saving.save("job", document(schedule), saving.Conditions(), job)(job, now, "mark")
+
+
+def run_until(job, now, *, as_one=False):
+    """Take up what is due: one at a time, or as one Missed range."""
+    times = []
+    while job.upcoming and job.upcoming.time <= now:
+        times.append(job.pending.latest(now) if as_one else job.upcoming.time)
+        job.position.take(job.timetable, times[-1])
+    return times
+
+
+def draw(random, sort, now, zone):
+    """Its days are close to the edit, where two schedules can be confused."""
+    near = [day for n in range(-5, 6) if 3 < (day := now.date() + n * DAY).day <= 31 and day.day != 29]
+    from_end = near[0].day > 18 or near[-1].day > 22
+    days = [day for day in near if abs(number_of(day, from_end)) <= 20 and (sort != "nth weekday" or day.day < 29)]
+    days = [now.date()] if sort == "once" and random.random() < 0.7 else random.sample(days, random.randint(1, 2))
+    hours = sorted(random.sample([8, 9, 12, 13, 17], random.choice([1, 1, 2, 3])))
+    on_day_off = random.choice([None, None, "Skip", "Next", "Next", "Previous"]) if sort in ON_THE_CLOCK else None
+    if on_day_off == "Skip" and sort in ("weekly", "nth weekday"):
+        on_day_off = None
+    return Schedule(sort, tuple(days), tuple(hours), zone, on_day_off, from_end, random.random() < 0.5)
+
+
+@pytest.mark.parametrize(("before", "after"), list(product(SORTS, SORTS)))
+def test_an_edit_keeps_each_occurrence_once(before, after):
+    random = Random(f"{before} {after}")
+    for _ in range(ROUNDS if {before, after} <= {*ON_THE_CLOCK, "once"} else ROUNDS // 3):
+        now = datetime(2027, 1, random.randint(8, 29), random.randint(7, 19), 30, tzinfo=UTC)
+        zones = [random.choice(["Europe/Oslo", "America/Chicago"])] * 2
+        if {before, after} <= {*ON_THE_CLOCK} and random.random() < 0.3:
+            zones[1] = random.choice(["UTC", "America/Los_Angeles"])
+        old, new = draw(random, before, now, zones[0]), draw(random, after, now, zones[1])
+        if before == after == "window":
+            new = old._replace(days=new.days)  # A window that is edited starts where the last one ended.
+        job = save(None, old, max(CREATED, now - 6 * DAY) if before in ("hourly", "elapsed") else CREATED)
+        was, created = occurrences(old), job.created
+        run_until(job, now, as_one=random.random() < 0.3)
+        horizon = now + (3 if after in ("hourly", "elapsed") else 35) * DAY
+        ran = set(run_until(save(job, new, now), horizon))
+
+        related = are_related(before, after)
+        remembers = related and before != "hourly"  # The runs of an hourly job have nowhere to move.
+        done = {each for instant in was if remembers and created < instant <= now for each in was[instant]}
+        # An occurrence on a day off is still owed, since a new calendar can move it.
+        named = occurrences(old._replace(on_day_off=None)) if old.on_day_off == "Skip" else was
+        owed = {each for instant in named if related and instant > now for each in named[instant]}
+        will = {instant: times for instant, times in occurrences(new).items() if instant <= horizon}
+        must = {instant for instant in will if instant > now and will[instant] - done}
+        may = {instant for instant in will if instant <= now and (will[instant] & owed or after == "once")}
+        assert must - ran == set(), ("lost", old, new, now)
+        assert ran - must - may == set(), ("doubled or made up", old, new, now)
+
+
+def on(day, month=1):
+    return date(2027, month, day)
+
+
+DAILY, FIFTEENTH = Schedule("daily", (on(1),)), Schedule("monthly", (on(15),))
+NINTH_WORKING, LAST_WORKING = Schedule("working", (on(9),)), Schedule("working", (on(31),), from_end=True)
+LAST_OR_BEFORE, LAST_OR_AFTER = (LAST_WORKING._replace(sort="monthly", on_day_off=to) for to in ("Previous", "Next"))
+
+
+@pytest.mark.parametrize(
+    ("edited", "schedules", "next_run"),
+    [
+        (10, [DAILY, NINTH_WORKING], on(13)),
+        (10, [DAILY, FIFTEENTH, NINTH_WORKING], on(13)),
+        (30, [LAST_WORKING, DAILY], on(31)),
+        (30, [LAST_WORKING, FIFTEENTH, DAILY], on(31)),
+        (30, [LAST_WORKING, LAST_OR_AFTER], on(1, 3)),
+        (30, [LAST_WORKING, FIFTEENTH, LAST_OR_AFTER], on(1, 3)),
+        (30, [LAST_WORKING, DAILY, LAST_OR_AFTER], on(1, 3)),
+        (30, [LAST_OR_BEFORE, NINTH_WORKING, LAST_OR_AFTER], on(1, 3)),
+        (10, [Schedule("monthly", (on(9),)), DAILY, NINTH_WORKING], on(11, 2)),
+    ],
+)
+def test_what_has_run_keeps_its_meaning_through_several_edits(edited, schedules, next_run):
+    job, now = save(None, schedules[0], CREATED), datetime(2027, 1, edited, 12, tzinfo=UTC)
+    run_until(job, now)
+    for schedule in schedules[1:]:
+        job = save(job, schedule, now)
+    assert job.upcoming.time.date() == next_run
+
+
+def test_a_working_day_is_not_taken_for_one_that_counts_from_the_other_end():
+    def with_days(job, days, now):
+        edited = document(NINTH_WORKING)
+        edited["trigger"]["recurrence"]["schedule"]["workingDays"] = days
+        return saving.save("job", edited, saving.Conditions(), job)(job, now, "mark")
+
+    job, now = with_days(None, [-12], CREATED), datetime(2027, 1, 16, tzinfo=UTC)
+    assert [each.date() for each in run_until(job, now)] == [on(14)]
+    assert with_days(job, [20, -12], now).upcoming.time.date() == on(28)
