@@ -11,9 +11,9 @@ from scheduling.model.classes import dataclass
 from scheduling.model.errors import UnreadableData
 from scheduling.model.judging import as_stored
 from scheduling.model.readers import compact
+from scheduling.targets.definition import TargetDefinition
 
 if TYPE_CHECKING:
-    from scheduling.targets.definition import TargetDefinition
     from scheduling.targets.reading import Document
 
 
@@ -32,14 +32,12 @@ class Target:
         return self if self.source else None
 
     @property
-    def definition(self) -> "TargetDefinition":
+    def definition(self) -> TargetDefinition:
         return _parsed(self.source)
 
 
 @lru_cache(maxsize=256)
-def _parsed(source: str) -> "TargetDefinition":
-    from scheduling.targets.definition import TargetDefinition  # which a job with no target does not need
-
+def _parsed(source: str) -> TargetDefinition:
     try:
         with as_stored():
             return TargetDefinition.read(from_json(source))
