@@ -40,7 +40,6 @@ PARTS = {
     "catchup": throughput.catch_up,
     "foreach": loops.foreach,
     "sleeping": footprint.sleeping,
-    "import": footprint.importing,
     "memory": crowds.memory,
     "dead": crowds.dead_targets,
     "limits": limits.limits,

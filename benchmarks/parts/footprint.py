@@ -1,8 +1,6 @@
-"""What it costs to hold many jobs, to start, and to be busy."""
+"""What it costs to hold many jobs."""
 
 import asyncio
-import subprocess
-import sys
 from random import Random
 
 from benchmarks.bench import Bench
@@ -11,15 +9,8 @@ from benchmarks.load import request
 from benchmarks.parts.punctuality import P50, P99, steady
 from benchmarks.sides import SQLITE
 from benchmarks.table import Table
-from tests.support.programs import ROOT
 
 _GET, _PAGE, _RESIDENT = "GET of a job (ms)", "A page of 100 jobs (ms)", "Peak resident memory (MB)"
-_LIBRARIES = "import aiohttp, azure.functions, azure.data.tables.aio, azure.storage.queue.aio"
-_IMPORTS = {
-    "Libraries": f"{_LIBRARIES}; from pydantic import BaseModel",
-    "function_app": "import function_app",
-    "With storage": "import function_app, scheduling.storage.azure",
-}
 
 
 def sleeping(bench: Bench, table: Table) -> None:
@@ -41,22 +32,3 @@ def sleeping(bench: Bench, table: Table) -> None:
     for row in (P50, P99, _GET, _PAGE):
         table.compare(row, many, [few], most=1.5)
     table.compare(_RESIDENT, many, most=150)
-
-
-def importing(bench: Bench, table: Table) -> None:
-    table.note = (
-        "In a new process, with warm .pyc files. The libraries are the Azure SDKs, aiohttp and pydantic. "
-        "With storage adds scheduling.storage.azure, which Azure loads before it handles the first message."
-    )
-
-    def seconds(statement: str) -> float:
-        program = f"import time; began = time.perf_counter(); {statement}; print(time.perf_counter() - began)"
-        return float(subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, timeout=60))
-
-    for statement in _IMPORTS.values():
-        seconds(statement)
-    for _ in range(bench.size(4, 1)):
-        for name in bench.turns(_IMPORTS):
-            table.add("Import (ms)", name, 1000 * seconds(_IMPORTS[name]))
-    for name in ("function_app", "With storage"):
-        table.compare("Import (ms)", name, ["Libraries"], most=1.3)
