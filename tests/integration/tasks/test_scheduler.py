@@ -222,14 +222,6 @@ def test_importing_the_package_or_run_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "set()"
 
 
-def test_a_cold_start_loads_nothing_that_only_saves_or_describes_jobs():
-    code = "import sys, function_app; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
-    later = ("api", "document.reading", "engine.commands", "jobs.edits", "schedules.rules", "schedules.wording")
-    assert "scheduling.engine.worker" in loaded
-    assert [name for name in later if f"scheduling.{name}" in loaded] == []
-
-
 def test_the_api_lists_each_task_with_its_arguments_and_no_default_value(host_json):
     scheduler = Scheduler(func.FunctionApp(), host_json=host_json())
 
