@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import field
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from scheduling.model.classes import dataclass
 from scheduling.outbound.bases import Base
@@ -36,6 +36,23 @@ class Finished:
     # Of an action that is read from outside its Foreach: the parts of a list of [index, the fields above].
     iterations: tuple[Any, ...] | None = None
     dropped: bool = False  # they did not fit, so none is kept
+
+
+@dataclass
+class ItemsDone:
+    """How far a Select, Query or Table has come. It works on a slice of its items at a time."""
+
+    count: int = 0
+    size: int = 0  # of their values, as JSON
+    seconds: float = 0  # of processor time
+    is_all: bool = False
+
+
+class Unfinished(NamedTuple):
+    """What such an action gives in place of its output, at the end of a slice."""
+
+    values: list[Any]  # of that slice's items
+    done: ItemsDone
 
 
 class CalledTarget(Protocol):
@@ -85,6 +102,8 @@ class Call:
     items: Mapping[str, Any] = field(default_factory=dict)  # of the Foreach loops that it reads, the innermost last
     indexes: Mapping[str, int] = field(default_factory=dict)  # of the loops around it
     earlier_items: int | None = None  # on all pages so far, if this attempt asks for a later page
+    items_done: ItemsDone | None = None  # in earlier slices
+    item_values: tuple[list[Any], ...] = ()  # of each of those slices, once all the items are done
     secret_body: bool = False  # no history may show the trigger's body
     # Takes a job's id, a body, and whether that is secret.
     run_job: "Callable[[str, Any, bool], Awaitable[Outcome]] | None" = field(default=None, compare=False)

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
-from itertools import count
-from time import monotonic, thread_time
 from typing import Any
 
+from scheduling.actions.attempts import ItemsDone
 from scheduling.document.parameters import Declaration, find_parameter
 from scheduling.expressions import Condition, Context, ExpressionError, References, Template
 from scheduling.expressions.inspection import pieces_of, whole_parameter
@@ -77,16 +76,15 @@ class CompiledInputs:
         fields = (field for field in self.templates if field not in self.per_item)
         return self._constants | {field: self._evaluate(field, context, "", context.item) for field in fields}
 
-    def for_items(self, context: Context) -> dict[str, Callable[[Any], Any]]:
-        """Each of the other inputs, as a function of the item."""
-        numbers, room, give_up = count(), context.limit, thread_time() + LONGEST_SECONDS
-        not_before = monotonic() + LONGEST_SECONDS  # this clock is far quicker to read
+    def for_items(self, context: Context, earlier: ItemsDone | None = None) -> dict[str, Callable[[Any], Any]]:
+        """Each of the other inputs, as a function of the item. Each call is added to `earlier`."""
+        done = earlier or ItemsDone()
 
         def evaluate(field: str, item: Any) -> Any:
-            nonlocal room
-            value = self._evaluate(field, context, f"/{next(numbers)}", item)
-            room -= len(compact(value))
-            if room < 0 or (monotonic() > not_before and thread_time() > give_up):
+            value = self._evaluate(field, context, f"/{done.count}", item)
+            done.count += 1
+            done.size += len(compact(value))
+            if done.size > context.limit or done.seconds > LONGEST_SECONDS:
                 raise InvalidInput(
                     field, "The items make too much data, or take too long. Work on fewer items at once."
                 )

@@ -1,12 +1,15 @@
 """What a step's expressions see of their run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 from http.client import responses
+from itertools import chain, islice
 from operator import itemgetter
+from time import monotonic, thread_time
 from typing import Any
 
-from scheduling.actions.attempts import Call, Finished
+from scheduling.actions.attempts import Call, Finished, ItemsDone, Unfinished
 from scheduling.actions.base import Computed
 from scheduling.actions.payloads import joined, unpacked
 from scheduling.document.compiled_inputs import NO_CONTEXT
@@ -18,6 +21,7 @@ from scheduling.model.readers import read_at
 from scheduling.model.times import format_time
 from scheduling.outbound.responses import as_outputs
 
+SLICE_SECONDS, SLOW_PREPARATION = 0.1, 0.1  # of processor time
 _RUNNING = Finished("Running", None, None, None, None)
 
 
@@ -60,11 +64,35 @@ def context_of(definition: Definition, call: Call, settings: Mapping[str, str], 
 
 
 def work_out(definition: Definition, call: Call, context: Context) -> Any:
-    """The output of an action that calls nothing."""
+    """The output of an action that calls nothing, or Unfinished if its items need more than one slice."""
+    began = thread_time()
     action, inputs = definition.steps[call.step], definition.inputs(call.step)
     assert isinstance(action, Computed)
     values = read_at(action.source, inputs.read, read_at(action.source, inputs.evaluate, context))
-    return action.work_out(values | inputs.for_items(context) if inputs.per_item else values, call)
+    done = replace(call.items_done) if call.items_done else ItemsDone()
+    for field, evaluate in inputs.for_items(context, done).items() if inputs.per_item else ():  # at most one
+        slices = call.item_values or [_slice(values["from"], evaluate, done, thread_time() - began)]
+        if not call.item_values and len(slices[0]) < len(values["from"]):
+            return Unfinished(slices[0], done)
+        values = values | {field: _in_turn(chain.from_iterable(slices))}
+    return action.work_out(values, call)
+
+
+def _in_turn(values: Iterator[Any]) -> Callable[[Any], Any]:
+    """An action asks once for each item, in their order."""
+    return lambda _: next(values)
+
+
+def _slice(items: list[Any], evaluate: Callable[[Any], Any], done: ItemsDone, preparation: float) -> list[Any]:
+    """The values of the next items. Each slice evaluates `from` again, so it is longer if that is slow."""
+    values, began, seconds = [], thread_time(), SLICE_SECONDS * max(1, preparation / SLOW_PREPARATION)
+    not_before = monotonic() + seconds  # This clock is far quicker to read.
+    for item in islice(items, done.count, None):
+        values.append(evaluate(item))
+        if monotonic() >= not_before and thread_time() >= began + seconds:
+            break
+    done.seconds, done.is_all = done.seconds + thread_time() - began, done.count == len(items)
+    return values
 
 
 def iterations_of(finished: Finished) -> list[list[Any]]:

@@ -39,7 +39,7 @@ def indexes_in(prefix: str) -> dict[str, int]:
 
 
 def call_of(run: Run, path: str, step: Step | None, now: datetime, desk: Desk, fetch: Fetch) -> Call:
-    """`step` is None for what is worked out in memory. It raises Missing for a payload that is not at hand."""
+    """`step` is None for what is worked out at once. It raises Missing for a payload that is not at hand."""
     definition = run.definition
     name = definition.name_at(path)
     reads, prefix = definition.reads(name), path.removesuffix(name)
@@ -76,6 +76,7 @@ def call_of(run: Run, path: str, step: Step | None, now: datetime, desk: Desk, f
         items=items,
         indexes=indexes,
         earlier_items=count_of(step.pages) if step and step.pages else None,
+        items_done=step.items_done if step else None,
         secret_body=run.secret_body,
     )
 

@@ -159,8 +159,9 @@ class Desk:
         run.values = kept
 
     def tidy(self, run: Run | None) -> None:
-        """After a write. Only a loop reads the same payloads again and again."""
-        named = set(names_in(run)) if self.payloads and run and not run.finished and run.definition.has_loops else ()
+        """After a write. Only a loop, or an action that works in slices, reads the same payloads again and again."""
+        goes_on = self.payloads and run and not run.finished and (run.resume_by or run.definition.has_loops)
+        named = set(names_in(run)) if run and goes_on else ()
         known = [(name, payload) for name, payload in self.payloads.items() if payload and name in named]
         self.payloads, room = {}, MOST_AT_HAND
         for name, payload in reversed(known):

@@ -1,17 +1,19 @@
 """Goes through a run's actions as far as it can without a call.
 
 What calls nothing is done here, as part of one write of the run's row. So a change of a variable and the end of its
-action are stored together or not at all. A walk can stop between any two actions, and the next goes on from there.
+action are stored together or not at all. A walk can stop between any two actions, or between two slices of an
+action's items, and the next goes on from there.
 """
 
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from time import thread_time
 from typing import Any, NamedTuple
 
-from scheduling.actions.attempts import Outcome, Result
+from scheduling.actions.attempts import Outcome, Result, Unfinished
 from scheduling.actions.base import MOST_ITEMS, Action, Computed
 from scheduling.actions.control import Container, ForeachAction, TerminateAction, UntilAction
 from scheduling.actions.variables import Change, InitializeVariableAction, typed
@@ -84,6 +86,8 @@ class Walk:
         for name in actions:
             if (path := prefix + name) not in steps:
                 self._reach(name, prefix)
+            elif steps[path].items_done:
+                self._compute(name, prefix)
             if (step := steps.get(path)) and not step.finished and self._outline[name].blocks:
                 self._go_into(name, prefix, step)
             ended &= path in steps and steps[path].finished
@@ -100,10 +104,12 @@ class Walk:
         elif isinstance(self._outline[name].action, Computed):
             self._compute(name, prefix)
         elif self._calls < MOST_CALLS:
-            read = self._definition.reads(name).variables
-            variables = {each: parts for each, parts in run.variables.items() if each in read} if read else None
-            run.steps[prefix + name] = Step(status=StepStatus.WAITING, due=self._now, variables=variables)
+            run.steps[prefix + name] = Step(status=StepStatus.WAITING, due=self._now, variables=self._read_by(name))
             self._calls, self._reached = self._calls + 1, True
+
+    def _read_by(self, name: str) -> dict[str, Parts] | None:
+        read = self._definition.reads(name).variables
+        return {each: parts for each, parts in self._run.variables.items() if each in read} if read else None
 
     def _skip(self, names: list[str], beside: str, prefix: str) -> None:
         for name in names:
@@ -130,10 +136,15 @@ class Walk:
         self.work += size // LARGEST_IN_ROW
         return name
 
-    def _evaluate(self, name: str, path: str) -> Outcome:
+    def _evaluate(self, name: str, path: str, begun: Step | None = None) -> Outcome:
         run, desk, definition = self._run, self._desk, self._definition
+        slices = begun.pages if begun and begun.items_done and begun.items_done.is_all else ()
         try:
-            call = call_of(run, path, None, self._now, desk, desk.reader())
+            for each in slices:
+                desk.stored(run, each)  # None is parsed until all are at hand.
+            call = call_of(run, path, begun, self._now, desk, desk.reader())
+            if slices:
+                call = replace(call, item_values=tuple(map(partial(desk.reader(), run), slices)))
         except InvalidInput as refusal:
             return Outcome(Result.FAILED, error=str(refusal))
         if desk.work_out:
@@ -148,9 +159,13 @@ class Walk:
     def _compute(self, name: str, prefix: str) -> None:
         self._spend()
         run, place, path, now = self._run, self._outline[name], prefix + name, self._now
-        action = place.action
-        outcome = Outcome(Result.SUCCEEDED) if isinstance(action, UntilAction) else self._evaluate(name, path)
-        step = Step(status=StepStatus(outcome.result), start_time=now, end_time=now, error=outcome.error)
+        action, begun = place.action, run.steps.get(path)
+        outcome = Outcome(Result.SUCCEEDED) if isinstance(action, UntilAction) else self._evaluate(name, path, begun)
+        if isinstance(outcome.output, Unfinished):
+            self._keep_slice(name, path, outcome.output)
+            raise _Stop
+        start = begun.start_time if begun else now
+        step = Step(status=StepStatus(outcome.result), start_time=start, end_time=now, error=outcome.error)
         step.inputs, step.outputs = outcome.shown
         try:
             if not step.failed:
@@ -167,6 +182,14 @@ class Walk:
             self.termination = Termination(RunStatus(action.inputs.run_status), step.error and f"{name}: {step.error}")
             self._skip(list(self._outline), name, prefix)
             raise _Stop
+
+    def _keep_slice(self, name: str, path: str, unfinished: Unfinished) -> None:
+        """Later slices see the time and the variables that the first one saw."""
+        run, now = self._run, self._now
+        step = run.steps.get(path) or Step(status=StepStatus.RUNNING, start_time=now, variables=self._read_by(name))
+        pages = *step.pages, self._desk.keep(run, unfinished.values)
+        run.steps[path], run.start_time = replace(step, pages=pages, items_done=unfinished.done), run.start_time or now
+        self.work += 1
 
     def _take(self, name: str, step: Step, value: Any) -> None:
         """Act on what an action has worked out. The variables change last, when nothing can stop the walk."""

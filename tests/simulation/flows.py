@@ -17,6 +17,7 @@ from zlib import crc32
 from scheduling.actions.attempts import Outcome, Result
 from scheduling.actions.pages import paged
 from scheduling.api.views import run_detail
+from scheduling.document import expression_context
 from scheduling.document.expression_context import context_of
 from scheduling.engine import attempts, kinds
 from scheduling.jobs import saving
@@ -310,6 +311,7 @@ class FlowStory(Story):
         limits += [(walk, "CLAIM_WORK", random.choice([2, 100])), (walk, "PART", random.choice([4, 16_384]))]
         limits += [(walk, "MOST_CALLS", random.choice([2, 64])), (kinds, "PIECE", random.choice([30, 900_000]))]
         limits += [(progress, "MOST_LOSSES", 1000), (walk, "LONGEST_SECONDS", DAY)]
+        limits += [(expression_context, "SLICE_SECONDS", 0 if work == 1 else DAY)]  # one item at a time, or all
         with Listening(cloud), ExitStack() as stack:
             for limit in limits:
                 stack.enter_context(patch.object(*limit))
