@@ -63,6 +63,8 @@ class Features(Survey):
             "ParseJson": {"content": _RECORDS, "schema": _SCHEMA},
         }.items():
             flows[kind] = {"List": records, "Work": _action(kind, **inputs)}
+        dated = "@formatDateTime(addMinutes(utcNow(), item().id), 'dd MMM yyyy')"
+        flows["Select of dates"] = {"List": records, "Work": _action("Select", **{"from": _RECORDS, "select": dated})}
         for number, (name, actions) in enumerate(flows.items()):
             if "actions" not in actions["Work"]:  # An output that nothing reads is not stored.
                 actions["Read"] = {"type": "Compose", "inputs": "@empty(body('Work'))"}
