@@ -20,7 +20,7 @@ from scheduling.jobs.declarations import declared
 from scheduling.jobs.job import Job, PauseTerms, Requests
 from scheduling.jobs.saving import KEY_REUSED, Conditions, Outdated, digest
 from scheduling.migrations import VERSION
-from scheduling.model.errors import NotFound, WrongState
+from scheduling.model.errors import NewerFormat, NotFound, UnreadableData, WrongState
 from scheduling.runs import progress
 from scheduling.runs.resubmissions import confirm, leaves_occurrence, reserve, resubmission, stands_for
 from scheduling.runs.run import Origin, Run, RunStatus, id_after
@@ -98,7 +98,7 @@ class Commands:
                 raise declared.refuse(job)
             return edits.pause(job, now, mark, terms)
 
-        return await self.edit(job_id, pause)
+        return await self._edit(*await self._find(job_id, needs_schedule=False), pause)
 
     async def skip(self, job_id: str, expected: datetime | None = None) -> Job:
         return await self.edit(job_id, lambda job, now, mark: skips.skip(job, expected, now))
@@ -115,7 +115,7 @@ class Commands:
         return await self.edit(job_id, resume)
 
     async def edit(self, job_id: str, edit: Callable[[Job, datetime, str], Job]) -> Job:
-        return await self._edit(*await self._store.find_job(job_id), edit)
+        return await self._edit(*await self._find(job_id), edit)
 
     async def delete(self, job_id: str, conditions: Conditions) -> None:
         def delete(job: Job, now: datetime, mark: str) -> Job:
@@ -151,7 +151,7 @@ class Commands:
         return not was_cancelled
 
     async def backfill(self, job_id: str, start: datetime, end: datetime, *, dry_run: bool) -> int:
-        row, job = await self._store.find_job(job_id)
+        row, job = await self._find(job_id)
         backfill, count = backfills.plan(job, start, end, self._world.clock.now())
         if backfill and not dry_run:
             await self._edit(row, job, lambda job, now, mark: backfills.add(job, backfill))
@@ -172,7 +172,7 @@ class Commands:
         refusal: str | None = KEY_REUSED,
     ) -> Run:
         """Requests with one `key` make one run. One with another body gets the `refusal`, if there is one."""
-        row, job = await self._store.find_job(job_id)
+        row, job = await self._find(job_id)
         run = self._new_run(Origin.MANUAL)
         run.gated, run.alert_depth = isinstance(job.definition.trigger, RequestTrigger), alert_depth
         run.callers, run.secret_body = callers, secret_body
@@ -194,7 +194,7 @@ class Commands:
     async def cancel(self, job_id: str, run_id: str) -> Run:
         row, job = await self._store.find_job(job_id)
         if any(run.id == run_id for run in job.work.waiting):
-            job = await self._edit(row, job, lambda job, now, mark: edits.cancel_waiting(job, run_id, now, mark))
+            job = await self.edit(job_id, lambda job, now, mark: edits.cancel_waiting(job, run_id, now, mark))
         run_row, _ = await self._store.find_run(job, run_id)
         run = await self._move_run(row, run_row, progress.cancel)
         if run is None or run.status is not RunStatus.CANCELLED:
@@ -203,7 +203,7 @@ class Commands:
 
     async def repair(self, job_id: str) -> int:
         """Give the job and its unfinished runs new reminders. The old ones, if they exist, become stale."""
-        row, job = await self._store.find_job(job_id)
+        row, job = await self._find(job_id)
         await self._edit(row, job, edits.repair)
         count = int(row.stored.due is not None)
         await row.change(lambda job, now: job, spent=row.stored.token)
@@ -213,6 +213,17 @@ class Commands:
             await run_row.change(lambda run, now: run, spent=run_row.stored.token)
             count += 1
         return count + await alerts.repair(self._world, job_id)
+
+    async def _find(self, job_id: str, *, needs_schedule: bool = True) -> tuple[JobRow, Job]:
+        """Refuses a job that cannot be read, before anything is written."""
+        row, job = await self._store.find_job(job_id, damaged_too=True)
+        try:
+            _ = job.timetable if needs_schedule else job.definition
+        except NewerFormat:
+            raise
+        except UnreadableData as error:
+            raise WrongState(f"The job {job_id} is Unreadable. {error} Save the job again, or delete it.") from None
+        return row, job
 
     def _new_run(self, origin: Origin) -> Run:
         now = self._world.clock.now()
@@ -231,7 +242,7 @@ class Commands:
         return str(first["run"])
 
     async def _resubmit(self, job_id: str, run_id: str) -> Run:
-        row, job = await self._store.find_job(job_id)
+        row, job = await self._find(job_id)
         source, original = await self._store.find_run(job, run_id)
         run, admit = resubmission(original, self._new_run(Origin.RESUBMIT)), None
         if leaves_occurrence(original):
@@ -286,7 +297,8 @@ class Commands:
         self, row: JobRow, run_row: RunRow, decide: Callable[[Run, datetime], Run] = lambda run, now: run
     ) -> Run | None:
         run = await run_row.move(decide)
-        await reports.after_request(row, run_row, self._retention)
+        with suppress(UnreadableData):  # The run's reminder tells the job once that has been saved again.
+            await reports.after_request(row, run_row, self._retention)
         return run
 
     async def _edit(self, row: JobRow, found: Job, edit: Callable[[Job, datetime, str], Job]) -> Job:

@@ -70,6 +70,32 @@ def test_such_jobs_are_listed_and_can_be_replaced_or_deleted(server):
     assert "Traceback" not in server.log
 
 
+def test_a_request_that_needs_what_is_damaged_is_refused_with_the_remedy(server):
+    waits = {"A": {"type": "Wait", "inputs": {"interval": {"count": 1, "unit": "Hour"}}}}
+    runs = {}
+    for kind in DAMAGE:
+        create(server, kind, JOB | {"actions": waits})
+        runs[kind] = [expect(202, server.post(f"/jobs/{kind}/run"))["id"] for _ in range(2)]
+        expect(202, server.post(f"/jobs/{kind}/runs/{runs[kind][0]}/cancel"))
+    server.stop()
+    asyncio.run(damage(server.directory / ".tickless", DAMAGE))
+    server.start()
+
+    period = {"startTime": "2026-01-01T00:00Z", "endTime": "2026-03-01T00:00Z"}
+    for kind, (ended, waiting) in runs.items():
+        posts = ["resume", "skip", "run", "repair", f"runs/{ended}/resubmit"]
+        if kind != "state":
+            assert expect(202, server.post(f"/jobs/{kind}/runs/{waiting}/cancel"))["status"] == "Cancelled"
+        if kind in ("region", "zone"):
+            expect(200, server.post(f"/jobs/{kind}/pause"))
+        else:
+            posts.append("pause")
+        answers = [server.post(f"/jobs/{kind}/{path}") for path in posts]
+        answers += [server.delete(f"/jobs/{kind}/{path}") for path in ("skip", "backfill")]
+        for answer in (*answers, server.post(f"/jobs/{kind}/backfill", period)):
+            assert refused(409, answer)["message"].endswith("Save the job again, or delete it.")
+
+
 def test_an_expression_that_no_longer_compiles_fails_its_run_and_the_schedule_goes_on(server):
     local = "convertFromUtc(utcNow(), 'Europe/Berlin')"
     trigger = {"recurrence": {"frequency": "Second", "interval": 1}}

@@ -24,7 +24,7 @@ from scheduling.engine.store import Store, pages
 from scheduling.engine.wakeups import WakeUp
 from scheduling.jobs.job import Job
 from scheduling.model.classes import dataclass
-from scheduling.model.errors import Busy, NotFound, UnreadableData
+from scheduling.model.errors import Busy, NotFound, UnreadableData, WrongState
 from scheduling.model.times import format_time
 from scheduling.runs.run import RECOVERY, Run
 from scheduling.storage.interface import Key, Query, Record, Tags, Unavailable
@@ -171,7 +171,7 @@ async def _tell(store: Store, commands: "Commands", row: AlertRow, alert: Alert)
             return
     if found and batch and not why:
         why = "could not be run"
-        with suppress(NotFound, Busy):
+        with suppress(NotFound, Busy, WrongState):
             await commands.run(alert.handler, batch.body, f"alert {batch.id}", alert_depth=batch.depth)
             why = None
     if why:
