@@ -19,6 +19,7 @@ PLAIN = {
     str: ["", "é\n"],
     int: [0, 1, -(2**62)],
     bool: [False, True],
+    float: [0.0, 0.1],
     datetime: [datetime(2027, 1, 31, 9, 0, 0, 1, UTC)],
     timedelta: [timedelta(), timedelta(days=400, microseconds=1)],
     NoneType: [None],
