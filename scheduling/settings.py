@@ -1,8 +1,8 @@
 """The app's settings, read once from the environment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 MOST_QUEUES = 8  # together they can take most of what a storage account allows
 
@@ -11,8 +11,7 @@ class BadSetting(Exception):
     """A setting is missing or wrong. The message names it and never shows its value."""
 
 
-@dataclass(frozen=True, slots=True)
-class Retention:
+class Retention(NamedTuple):
     history: timedelta = timedelta(days=90)
     completed_jobs: timedelta | None = None
 
