@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from scheduling.actions.attempts import Outcome, Result
 from scheduling.actions.base import Action, Runtime
-from scheduling.expressions import add_to_time, parse_timestamp
+from scheduling.expressions.timestamps import add_to_time, parse_timestamp
 from scheduling.model.dates import LAST_YEAR
 from scheduling.model.errors import InvalidInput
 from scheduling.model.fields import Section, Terse, parse_whole

@@ -8,7 +8,7 @@ import azure.functions as func
 from pydantic import AfterValidator, Field
 
 from scheduling.api.exchange import Exchange, reply
-from scheduling.expressions import add_to_time
+from scheduling.expressions.timestamps import add_to_time
 from scheduling.jobs import saving
 from scheduling.jobs.dispatch import TICK
 from scheduling.jobs.edits import Edit

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scheduling.actions.attempts import ItemsDone
 from scheduling.document.parameters import Declaration, find_parameter
-from scheduling.expressions import Condition, Context, ExpressionError, References, Template
+from scheduling.expressions import Context, ExpressionError, References, Template
 from scheduling.expressions.inspection import pieces_of, whole_parameter
 from scheduling.model.errors import InvalidInput
 from scheduling.model.paths import below, shown_path
 from scheduling.model.readers import Reader, compact, read_at
 from scheduling.secrets.search import Holds, in_inputs
+
+if TYPE_CHECKING:
+    from scheduling.expressions.conditions import Condition
 
 # A constant reads nothing from its context.
 NO_CONTEXT = Context(datetime.min.replace(tzinfo=UTC), "", {}, {}, {}, {}, str)
@@ -54,9 +57,13 @@ class CompiledInputs:
         if check:
             check(self._values)
 
-    def _parse(self, field: str) -> Template | Condition:
+    def _parse(self, field: str) -> "Template | Condition":
         try:
-            return (Condition if field in self._conditions else Template)(self.source[field])
+            if field in self._conditions:
+                from scheduling.expressions.conditions import Condition
+
+                return Condition(self.source[field])
+            return Template(self.source[field])
         except ExpressionError as error:
             target = below(field, error.path)
             for found in in_inputs(self.source, self.holds, source=True):

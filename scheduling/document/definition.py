@@ -19,8 +19,8 @@ from scheduling.document.outline import MAX_ACTIONS, Place, outline_of
 from scheduling.document.parameters import Parameter
 from scheduling.document.references import texts_in
 from scheduling.expressions import References
-from scheduling.expressions.arguments import verdict
 from scheduling.expressions.inspection import keys_in
+from scheduling.expressions.values import read_verdict
 from scheduling.migrations import VERSION
 from scheduling.migrations.definitions import upgrade
 from scheduling.model.errors import InvalidInput, NewerFormat
@@ -255,7 +255,7 @@ class Definition(Terse):
     def conditions(self) -> CompiledInputs:
         """The trigger's conditions, each under its path from the trigger down."""
         source = {f"conditions[{n}].expression": each.expression for n, each in enumerate(self.trigger.conditions)}
-        return CompiledInputs(source, dict.fromkeys(source, verdict), self.parameters)
+        return CompiledInputs(source, dict.fromkeys(source, read_verdict), self.parameters)
 
     def needs(self, step: str) -> frozenset[str]:
         """The steps whose output this one's expressions read."""

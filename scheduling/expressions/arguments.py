@@ -77,15 +77,6 @@ def count(value: Any) -> Any:
     return value
 
 
-def verdict(value: Any) -> bool:
-    if isinstance(value, bool):
-        return value
-    text = value.lower() if isinstance(value, str) else None
-    if text not in ("true", "false"):
-        raise ExpressionError("A condition must give true or false, and starts with @, as in @equals(1, 1).")
-    return text == "true"
-
-
 def date_format(value: Any) -> Any:
     read_format(string(value))
     return value

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from scheduling.expressions import arguments as an
 from scheduling.expressions.compiler import Argument, Compiler
 from scheduling.expressions.context import Context
 from scheduling.expressions.errors import ExpressionError
 from scheduling.expressions.evaluation import MISSING, Evaluation
 from scheduling.expressions.functions.base import Compiled
-from scheduling.expressions.template import compile_value, error_at
+from scheduling.expressions.parts import compile_value, error_at
+from scheduling.expressions.values import read_verdict
 from scheduling.model.errors import did_you_mean, quoted
 from scheduling.model.paths import Path
 
@@ -57,9 +57,9 @@ def _compile(compiler: Compiler, value: Any, path: Path) -> Compiled:
 
 def _verdict(part: Any, path: Path) -> Compiled:
     if callable(part):
-        return _located(lambda evaluation: an.verdict(part(evaluation)), path)
+        return _located(lambda evaluation: read_verdict(part(evaluation)), path)
     try:
-        verdict = an.verdict(part)
+        verdict = read_verdict(part)
     except ExpressionError as error:
         raise error_at(path, error) from None
     return lambda _: verdict

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from scheduling.expressions.errors import ExpressionError
-from scheduling.expressions.functions.run import FUNCTIONS
+from scheduling.expressions.functions import functions_taking_names
 from scheduling.expressions.syntax import Access, Expression, FunctionCall, Literal, Node, parse_string
 
-_TAKE_NAMES = [name.lower() for name, function in FUNCTIONS.items() if function.names]
 _ALIASES = {"actionbody": "body", "actionoutputs": "outputs"}
 _FORM_READERS = ("formdatavalue", "formdatamultivalues", "multipartbody")
 
@@ -42,7 +41,7 @@ def nodes_in(node: Node) -> Iterator[Node]:
     if isinstance(node, Access):
         for inner in node.target, *(each.key for each in node.selectors if not isinstance(each.key, Literal)):
             yield from nodes_in(inner)
-    elif isinstance(node, FunctionCall) and name_given(node, *_TAKE_NAMES) is None:
+    elif isinstance(node, FunctionCall) and name_given(node, *functions_taking_names()) is None:
         for argument in _arguments(node):
             yield from nodes_in(argument)
 

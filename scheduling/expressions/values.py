@@ -101,3 +101,12 @@ def json_of(value: Any) -> bytes:
     if unreadable:
         raise ExpressionError(unreadable[0].reason)
     return data
+
+
+def read_verdict(value: Any) -> bool:
+    if isinstance(value, bool):
+        return value
+    text = value.lower() if isinstance(value, str) else None
+    if text not in ("true", "false"):
+        raise ExpressionError("A condition must give true or false, and starts with @, as in @equals(1, 1).")
+    return text == "true"

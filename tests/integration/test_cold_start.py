@@ -36,7 +36,7 @@ MOST_MODULES = 205  # of Tickless's own. Each adds about 0.3 ms to a cold start 
 NOT_FOR_A_PLAIN_RUN = (
     *("api", "document.reading", "engine.commands", "jobs.edits", "schedules.rules", "schedules.wording"),
     *("actions.connection", "actions.task"),
-    *("expressions.functions.strings", "storage.sqlite"),
+    *("expressions.compiler", "expressions.functions.run", "storage.sqlite"),
 )
 
 

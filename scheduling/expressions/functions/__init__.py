@@ -31,3 +31,9 @@ def find_function(written: str) -> tuple[str, Function] | None:
 def all_functions() -> Iterator[tuple[str, Function]]:
     for family in map(_family, _FAMILIES):
         yield from family.values()
+
+
+@cache
+def functions_taking_names() -> list[str]:
+    """In lower case: those whose argument is the name of an action, a parameter or the like."""
+    return [key for key, (_, function) in _family("run").items() if function.names]

@@ -2,7 +2,8 @@ from random import Random
 
 import pytest
 
-from scheduling.expressions import Condition, ExpressionError, References
+from scheduling.expressions import ExpressionError, References
+from scheduling.expressions.conditions import Condition
 
 UNREADABLE = {"empty": "@body('Huge')"}
 

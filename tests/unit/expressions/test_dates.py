@@ -2,7 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from scheduling.expressions import ExpressionError, add_to_time, parse_timestamp
+from scheduling.expressions import ExpressionError
+from scheduling.expressions.timestamps import add_to_time, parse_timestamp
 
 AFTERNOON = "2027-03-07T14:05:09.1200340Z"
 MIDNIGHT = "0009-11-21T00:00:00"

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from scheduling.expressions import Condition, ExpressionError, Template
+from scheduling.expressions import ExpressionError, Template
+from scheduling.expressions.conditions import Condition
 from scheduling.expressions.context import MAX_RESULT
 
 LIMIT = 256 * 1024
