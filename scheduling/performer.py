@@ -12,7 +12,6 @@ from typing import Any
 
 from scheduling.actions.attempts import TRIGGER, Call, Outcome, Result, Turn
 from scheduling.actions.base import Computed
-from scheduling.actions.control import TerminateAction
 from scheduling.actions.payloads import Payload, derived, joined, make_room, unpacked
 from scheduling.admission.needs import MOST_READ, Need, parsed_size
 from scheduling.admission.permits import Permit
@@ -140,7 +139,7 @@ class _Runtime:
             outcome = replace(outcome, request=f"{self._sent[0]} {self._masked_path(*self._sent[1:])}")
         if outcome.reply and self.call.step in self._private:
             outcome = replace(outcome, reply=MASK)
-        if outcome.error and isinstance(action, TerminateAction) and self.call.step in self._private:
+        if outcome.error and action and action.type == "Terminate" and self.call.step in self._private:
             outcome = replace(outcome, error="The runError is not shown, since it reads an action with secureData.")
         if self._is_shown and self._evaluated:
             outcome = replace(outcome, shown=self._shown(self._evaluated[0], outcome.output))

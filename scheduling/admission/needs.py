@@ -1,13 +1,14 @@
 """What work needs of an instance, and how long it waits when that is taken. Pure."""
 
-import re
 from datetime import timedelta
 from typing import NamedTuple, Self
 from zlib import crc32
 
+from scheduling.model.regexes import regex
+
 MOST_READ = 96 << 20  # bytes that the values which one action reads may take once they are parsed
 LONGEST_PAUSE = timedelta(minutes=5)
-_ID = re.compile(r"/[^/\d]*+\d[^/]*")
+_ID = regex(r"/[^/\d]*+\d[^/]*")
 
 
 class Need(NamedTuple):

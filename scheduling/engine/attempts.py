@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from scheduling.actions.attempts import TRIGGER, Call, Result, Turn
-from scheduling.actions.job import JobAction
 from scheduling.actions.payloads import pack
 from scheduling.admission.permits import Permit, Share
 from scheduling.engine.kinds import RunRow
@@ -52,7 +51,7 @@ async def _try(
     start = world.clock.now() + row.early_by
     if deadline is None or start >= deadline:
         return None  # Stalled so long that the attempt is another worker's by now.
-    if row.children and isinstance(run.definition.steps.get(call.step), JobAction):
+    if row.children and (action := run.definition.steps.get(call.step)) and action.type == "Job":
         call = replace(call, run_job=partial(row.children, run, name))
     outcome = await performer.perform(run.definition, replace(call, turn=turn) if turn else call, permit)
     await row.wait_until_valid()  # It may have failed while it was getting ready.

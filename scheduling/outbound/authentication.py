@@ -12,6 +12,7 @@ from scheduling.model.errors import InvalidInput
 from scheduling.model.fields import Terse
 from scheduling.model.judging import judge
 from scheduling.model.readers import Reader, one_of, read_at
+from scheduling.model.regexes import regex
 from scheduling.outbound.parts import read_header_value, read_url
 
 # For each type, the fields that it needs and those that it may have.
@@ -23,7 +24,7 @@ FIELDS = {
     "ActiveDirectoryOAuth": (("tenant", "audience", "clientId", "secret"), ("authority",)),
 }
 
-RESOURCE_ID = re.compile(
+RESOURCE_ID = regex(
     r"/subscriptions/[0-9a-f-]{36}/resourcegroups/[\w().-]*[\w()-]"
     r"/providers/microsoft\.managedidentity/userassignedidentities/[\w-]+",
     re.IGNORECASE | re.ASCII,

@@ -7,6 +7,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from typing import Self
 
 from scheduling.model.classes import dataclass
+from scheduling.model.regexes import regex
 from scheduling.settings import BadSetting
 
 Address = IPv4Address | IPv6Address
@@ -19,7 +20,7 @@ NOT_PUBLIC = tuple(
 )
 NOT_LISTED = "its host is not in TICKLESS_ALLOWED_HOSTS."
 NOT_ALLOWED = "its address is not public. To call it, list its network in TICKLESS_ALLOWED_NETWORKS."
-HOST_PATTERN = re.compile(r"[a-z0-9_*.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*")
+HOST_PATTERN = regex(r"[a-z0-9_*.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*")
 
 
 @dataclass(frozen=True, slots=True)

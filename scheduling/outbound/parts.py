@@ -17,16 +17,17 @@ from yarl import URL
 from scheduling.model.base import GIVEN_TWICE
 from scheduling.model.errors import InvalidInput, quoted
 from scheduling.model.readers import compact, read_at, wire_text
+from scheduling.model.regexes import regex
 
-URL_PARTS = re.compile(r"(https?)://(?:([^/?#]*)@)?([^/?#@]+)(/[^?#]*|)(?:\?([^#]*))?(?:#.*)?", re.I | re.DOTALL)
-HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*([a-z0-9_-]{1,63})\.?")
-NUMERIC_LABEL = re.compile(r"\d+|0x[0-9a-f]*")
-CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
-FULL_URL = re.compile(r"https?:|[a-z][a-z0-9+.-]*://|//", re.IGNORECASE)
+URL_PARTS = regex(r"(https?)://(?:([^/?#]*)@)?([^/?#@]+)(/[^?#]*|)(?:\?([^#]*))?(?:#.*)?", re.I | re.DOTALL)
+HOST = regex(r"(?:[a-z0-9_-]{1,63}\.)*([a-z0-9_-]{1,63})\.?")
+NUMERIC_LABEL = regex(r"\d+|0x[0-9a-f]*")
+CONTROL = regex(r"[\x00-\x08\x0a-\x1f\x7f]")
+HEADER_NAME = regex(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+STRAY_PERCENT = regex(r"%(?![0-9A-Fa-f]{2})")
+FULL_URL = regex(r"https?:|[a-z][a-z0-9+.-]*://|//", re.IGNORECASE)
 # Two dots as a part of their own, or a dot or slash in an encoding that only a faulty server reads.
-CLIMB = re.compile(r"(?:^|[/\\])\s*+\.\.[.\s]*+(?:$|[/\\;?#\0])|%c[01]|%[ef]0%80|%u00(?:2[ef]|5c)", re.IGNORECASE)
+CLIMB = regex(r"(?:^|[/\\])\s*+\.\.[.\s]*+(?:$|[/\\;?#\0])|%c[01]|%[ef]0%80|%u00(?:2[ef]|5c)", re.IGNORECASE)
 MOST_DECODINGS = 6
 TRANSPORT_HEADERS = frozenset({"host", "transfer-encoding", "connection", "upgrade"})
 

@@ -11,12 +11,10 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from time import thread_time
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from scheduling.actions.attempts import Outcome, Result, Unfinished
 from scheduling.actions.base import MOST_ITEMS, Action, Computed
-from scheduling.actions.control import Container, ForeachAction, TerminateAction, UntilAction
-from scheduling.actions.variables import Change, InitializeVariableAction, typed
 from scheduling.admission.needs import MOST_READ
 from scheduling.document.expression_context import context_of, iterations_of, too_many_outputs, work_out
 from scheduling.document.outline import Place
@@ -27,6 +25,10 @@ from scheduling.runs.calls import call_of, finished, indexes_in
 from scheduling.runs.run import Loop, Parts, Run, RunStatus, Step, StepStatus
 from scheduling.runs.values import LARGEST_IN_ROW, TOO_LARGE, Desk, Missing, count_of, size_of
 from scheduling.schedules.options import History
+
+if TYPE_CHECKING:  # A type's module is loaded only by a job that uses it.
+    from scheduling.actions.control import Container, ForeachAction, UntilAction
+    from scheduling.actions.variables import Change
 
 # One write does this much: an action or an iteration counts for one, and so do four KiB of a value.
 WORK, CLAIM_WORK, LONGEST_SECONDS = 2000, 100, 0.25
@@ -160,7 +162,7 @@ class Walk:
         self._spend()
         run, place, path, now = self._run, self._outline[name], prefix + name, self._now
         action, begun = place.action, run.steps.get(path)
-        outcome = Outcome(Result.SUCCEEDED) if isinstance(action, UntilAction) else self._evaluate(name, path, begun)
+        outcome = Outcome(Result.SUCCEEDED) if action.type == "Until" else self._evaluate(name, path, begun)
         if isinstance(outcome.output, Unfinished):
             self._keep_slice(name, path, outcome.output)
             raise _Stop
@@ -178,7 +180,7 @@ class Walk:
             chosen = place.blocks[step.branch] if not step.failed else {}
             running = {inner for each in chosen for inner in (each, *self._outline[each].within)}
             self._skip([each for each in place.within if each not in running], name, prefix)
-        if isinstance(action, TerminateAction) and step.failed == (action.inputs.run_status == "Failed"):
+        if action.type == "Terminate" and step.failed == (action.inputs.run_status == "Failed"):
             self.termination = Termination(RunStatus(action.inputs.run_status), step.error and f"{name}: {step.error}")
             self._skip(list(self._outline), name, prefix)
             raise _Stop
@@ -194,27 +196,29 @@ class Walk:
     def _take(self, name: str, step: Step, value: Any) -> None:
         """Act on what an action has worked out. The variables change last, when nothing can stop the walk."""
         action, is_read = self._outline[name].action, name in self._definition.needed
-        if isinstance(action, Container):
+        if self._outline[name].blocks:
             step.loop = self._loop(value) if self._outline[name].is_loop else None
             step.output = self._keep({"expression": value}) if is_read and action.type == "Switch" else None
-            step.status, step.end_time, step.branch = StepStatus.RUNNING, None, action.branch(value)
+            step.status, step.end_time, step.branch = StepStatus.RUNNING, None, cast("Container", action).branch(value)
             return
         step.output = self._keep(value) if is_read and value is not None else None
-        if isinstance(action, InitializeVariableAction):
+        if action.type == "InitializeVariable":
             if any(isinstance(first, list) and len(first) > MOST_ITEMS for first in value["body"].values()):
                 raise InvalidInput("", TOO_MANY)
             self._run.variables |= {each.lower(): (self._keep(first),) for each, first in value["body"].items()}
-        elif isinstance(action, Change):
-            self._run.variables[action.inputs.name.lower()] = self._changed(action, value["body"]["value"])
+        elif action.variables_set:
+            self._run.variables[action.inputs.name.lower()] = self._changed(
+                cast("Change", action), value["body"]["value"]
+            )
 
-    def _changed(self, action: Change, value: Any) -> Parts:
+    def _changed(self, action: "Change", value: Any) -> Parts:
         run, name = self._run, action.inputs.name.lower()
         if (parts := run.variables.get(name)) is None:
             raise InvalidInput("inputs.name", "The variable has not been initialized.")
         kind = self._definition.variables[name].type
         value = action.operand(kind, value)
         if action.sign:
-            value = typed(kind, self._desk.parsed(run, parts[0]) + action.sign * value)
+            value = action.total(kind, self._desk.parsed(run, parts[0]), value)
         if isinstance(value, list) and len(value) + count_of(parts) * action.appends > MOST_ITEMS:
             raise InvalidInput("", TOO_MANY)
         return self._append(parts, value) if action.appends else (self._keep(value),)
@@ -237,10 +241,10 @@ class Walk:
 
     def _go_into(self, name: str, prefix: str, step: Step) -> None:
         place, path = self._outline[name], prefix + name
-        if isinstance(place.action, ForeachAction):
-            self._foreach(place, place.action, path)
-        elif isinstance(place.action, UntilAction):
-            self._until(name, place.action, path)
+        if place.action.type == "Foreach":
+            self._foreach(place, cast("ForeachAction", place.action), path)
+        elif place.action.type == "Until":
+            self._until(name, cast("UntilAction", place.action), path)
         elif self._block(place.blocks[step.branch], prefix):
             self._end(path, *failure_in(self._run, place.blocks[step.branch], prefix))
 
@@ -260,8 +264,8 @@ class Walk:
         """About what one iteration of this loop takes in the row."""
         return len(self._outline[self._definition.name_at(path)].within) * (300 + 2 * len(path.encode()))
 
-    def _foreach(self, place: Place, action: ForeachAction, path: str) -> None:
-        is_nested = any(isinstance(self._outline[outer].action, ForeachAction) for outer in place.loops)
+    def _foreach(self, place: Place, action: "ForeachAction", path: str) -> None:
+        is_nested = any(self._outline[outer].action.type == "Foreach" for outer in place.loops)
         at_once, weight = 1 if is_nested else action.at_once, self._weight(path)
         for index in self._state(path).open:
             self._iterate(place, path, index)
@@ -310,10 +314,10 @@ class Walk:
         for name in loop.within:
             if (path := prefix + name) in self._run.steps:
                 state = history.fold(self._run, path, name).loop
-                if state and isinstance(self._outline[name].action, UntilAction):
+                if state and self._outline[name].action.type == "Until":
                     self._fold(self._outline[name], f"{path}[{state.begun - 1}]/")
 
-    def _until(self, name: str, action: UntilAction, path: str) -> None:
+    def _until(self, name: str, action: "UntilAction", path: str) -> None:
         run, place = self._run, self._outline[name]
         deadline = (run.steps[path].start_time or self._now) + action.longest
         begun = self._state(path).begun or self._state(path, begun=1).begun

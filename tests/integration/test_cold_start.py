@@ -32,10 +32,10 @@ async def main():
 AzureTable.update = noting
 asyncio.run(main())
 """
-MOST_MODULES = 205  # of Tickless's own. Each adds about 0.3 ms to a cold start of 300 ms.
+MOST_MODULES = 195  # of Tickless's own. Each adds about 0.3 ms to a cold start of 300 ms.
 NOT_FOR_A_PLAIN_RUN = (
     *("api", "document.reading", "engine.commands", "jobs.edits", "schedules.rules", "schedules.wording"),
-    *("actions.connection", "actions.task"),
+    *("actions.connection", "actions.control", "actions.job", "actions.task", "actions.variables"),
     *("expressions.compiler", "expressions.functions.run", "storage.sqlite"),
 )
 

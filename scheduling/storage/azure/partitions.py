@@ -6,8 +6,10 @@ each byte of the text's UTF-8. Letters, digits and most signs stand for themselv
 
 import re
 
-_UNFIT = re.compile(r"[/\\#?]|[^\x00-|]")
-_ESCAPE = re.compile(r"(.)~|\}([0-7].|[cd].{3}|e.{5}|f.{7})")
+from scheduling.model.regexes import regex
+
+_UNFIT = regex(r"[/\\#?]|[^\x00-|]")
+_ESCAPE = regex(r"(.)~|\}([0-7].|[cd].{3}|e.{5}|f.{7})")
 
 
 def to_key(text: str) -> str:
