@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import Self
 
@@ -30,11 +31,16 @@ class Guard:
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> Self:
+        return cls._of(environ.get("TICKLESS_ALLOWED_NETWORKS", ""), environ.get("TICKLESS_ALLOWED_HOSTS", ""))
+
+    @classmethod
+    @lru_cache(maxsize=4)  # each job that the API shows is checked
+    def _of(cls, listed_networks: str, listed_hosts: str) -> Self:
         try:
-            networks = tuple(ip_network(each, strict=False) for each in _entries(environ, "TICKLESS_ALLOWED_NETWORKS"))
+            networks = tuple(ip_network(each, strict=False) for each in _entries(listed_networks))
         except ValueError:
             raise BadSetting("TICKLESS_ALLOWED_NETWORKS must list networks, such as 10.1.0.0/16, fd00::/8.") from None
-        hosts = tuple(each.strip("[]").rstrip(".") for each in _entries(environ, "TICKLESS_ALLOWED_HOSTS"))
+        hosts = tuple(each.strip("[]").rstrip(".") for each in _entries(listed_hosts))
         if not all(map(HOST_PATTERN.fullmatch, hosts)):
             raise BadSetting(
                 "TICKLESS_ALLOWED_HOSTS must list ASCII host names with no scheme, port or path, "
@@ -66,8 +72,8 @@ class Guard:
 EVERYWHERE = Guard(networks=(IPv4Network("0.0.0.0/0"), IPv6Network("::/0")))
 
 
-def _entries(environ: Mapping[str, str], name: str) -> list[str]:
-    return re.findall(r"[^\s,;]+", environ.get(name, "").lower())
+def _entries(setting: str) -> list[str]:
+    return re.findall(r"[^\s,;]+", setting.lower())
 
 
 def _carried(address: Address) -> IPv4Address | None:
