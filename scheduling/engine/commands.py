@@ -40,6 +40,10 @@ class Edited(NamedTuple):
     job: Job
 
 
+class _Overtaken(Unavailable):
+    """So many requests came after this one that the job's row no longer shows whether it was stored."""
+
+
 class _Request:
     """One write that a user asked for. It takes effect once, although its own success can look like a conflict."""
 
@@ -54,7 +58,7 @@ class _Request:
         if self._mark in requests.marks:
             return job
         if self._tried_at is not None and requests.count - self._tried_at > REQUESTS_KEPT:
-            raise Unavailable("The job changed too often to tell whether this request was stored.")
+            raise _Overtaken("The job changed too often to tell whether this request was stored.")
         self._tried_at = requests.count
         self.result = Edited(job and job.live, self._edit(job, now, self._mark))
         if self.result.job == job:
@@ -188,7 +192,7 @@ class Commands:
 
     async def resubmit(self, job_id: str, run_id: str) -> Run:
         while True:
-            with suppress(Outdated):
+            with suppress(Outdated, _Overtaken):  # Its id is reserved, so starting again makes no second run.
                 return await self._resubmit(job_id, run_id)
 
     async def cancel(self, job_id: str, run_id: str) -> Run:

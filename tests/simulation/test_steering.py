@@ -348,3 +348,16 @@ async def test_a_failed_backfill_is_not_resubmitted_beside_an_older_resubmission
     assert await rig.statuses() == ["Missed", "Running", "Failed"]
     with pytest.raises(WrongState, match="twice"):
         await rig.do("resubmit", (await rig.runs())[-1].id)
+
+
+@virtual(workers=3)
+async def test_many_failures_of_one_job_can_be_resubmitted_at_once(rig):
+    await rig.save(every(MINUTE))
+    rig.answer = fail
+    await rig.until(100.5 * MINUTE)
+    await rig.do("pause")
+    rig.take(20)
+    runs = await rig.runs()
+    await asyncio.gather(*(rig.do("resubmit", run.id) for run in runs))
+    await asyncio.sleep(HOUR)
+    assert sorted(rig.scheduled[100:]) == rig.scheduled[:100]
