@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 import azure.functions as func
 
-from scheduling.api import failures, openapi
+from scheduling.api import failures
 from scheduling.api.exchange import Exchange, json_reply
 from scheduling.api.queries import NoQuery
 from scheduling.api.routes import ROUTES
@@ -50,6 +50,8 @@ async def _route(request: func.HttpRequest, engine: Engine, environ: Mapping[str
     if "file" in request.route_params or first.lower() == "ui":
         return page.serve(rest, root) if method == "GET" else _not_allowed(["GET"])
     if path.lower() == "openapi.json":
+        from scheduling.api import openapi
+
         servers = {"servers": [{"url": root or "/"}]}
         return json_reply(openapi.document() | servers) if method == "GET" else _not_allowed(["GET"])
     for template, pattern in _PATTERNS.items():

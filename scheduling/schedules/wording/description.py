@@ -1,6 +1,7 @@
 """A schedule in a sentence."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from scheduling.model.dates import MONTH_NAMES, WEEKDAY_NAMES, is_end_of_day
 from scheduling.schedules.cron.expressions import Cron
@@ -9,9 +10,11 @@ from scheduling.schedules.layout import Layout
 from scheduling.schedules.options import Calendar, OnDayOff
 from scheduling.schedules.patterns import cron_pattern, listed_weekdays
 from scheduling.schedules.recurrence import STEPS, Frequency, Recurrence
-from scheduling.schedules.rules.parts import Rule
 from scheduling.schedules.wording import words
 from scheduling.schedules.wording.words import amount, length, listing, moment, numbered, ordinals
+
+if TYPE_CHECKING:
+    from scheduling.schedules.rules.parts import Rule
 
 
 def describe(layout: Layout) -> str:
@@ -101,7 +104,7 @@ def _cron(cron: Cron) -> str:
     return times + days + months + years
 
 
-def _rule(rule: Rule, start: int) -> str:
+def _rule(rule: "Rule", start: int) -> str:
     text = every(rule.frequency, rule.interval)
     if rule.months:
         text += f" in {words.months(rule.months)}"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from scheduling.schedules.cron import terms
 from scheduling.schedules.cron.expressions import Cron
@@ -12,10 +13,11 @@ from scheduling.schedules.holidays import last_known_year
 from scheduling.schedules.instants import DAY, HOUR, MICROSECOND, to_date, to_wall
 from scheduling.schedules.layout import Layout
 from scheduling.schedules.recurrence import STEPS, Frequency, Recurrence
-from scheduling.schedules.rules.parts import Rule, parse_rule
-from scheduling.schedules.rules.walls import RuleWalls
 from scheduling.schedules.wording import words
 from scheduling.schedules.wording.words import amount, clock, length, listing, moment, ordinal
+
+if TYPE_CHECKING:
+    from scheduling.schedules.rules.parts import Rule
 
 _LOOKAHEAD = 366 * DAY
 _HOLIDAY_LOOKAHEAD = 10 * _LOOKAHEAD
@@ -42,6 +44,8 @@ def lasting_notes(layout: Layout, since: int, until: int) -> list[str]:
     if trigger.type == "Cron":
         notes += dict.fromkeys(note for cron in trigger.crons for note in _on_cron(cron, told=bool(trigger.days)))
     if trigger.type == "RRule" and layout.rule:
+        from scheduling.schedules.rules.parts import parse_rule
+
         notes += _on_rule(parse_rule(trigger.rule), layout.rule, layout)
     notes += _on_zone(zone or "")
     offset = written.utcoffset() if written else None
@@ -147,7 +151,9 @@ def _backward_ranges(cron: Cron) -> Iterator[str]:
                 yield written
 
 
-def _on_rule(written: Rule, filled: Rule, layout: Layout) -> Iterator[str]:
+def _on_rule(written: "Rule", filled: "Rule", layout: Layout) -> Iterator[str]:
+    from scheduling.schedules.rules.walls import RuleWalls
+
     wall = layout.anchor.wall
     if layout.start is None and (filled.interval > 1 or replace(filled, seconds=written.seconds) != written):
         yield f"No startTime is given, so what the rule leaves out comes from the job's creation, {moment(wall)}."
