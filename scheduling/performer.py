@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any
 
-from scheduling.actions.attempts import TRIGGER, Call, Outcome, Result, Turn
+from scheduling.actions.attempts import TRIGGER, Call, Outcome, Result, Turn, Unfinished
 from scheduling.actions.base import Computed
 from scheduling.actions.payloads import Payload, derived, joined, make_room, unpacked
 from scheduling.admission.needs import MOST_READ, Need, parsed_size
@@ -130,7 +130,8 @@ class _Runtime:
             output = work_out(self._definition, self.call, self._context(inputs))
         except InvalidInput as refusal:
             return Outcome(Result.FAILED, error=self._explain(refusal))
-        self._evaluated.append(inputs)
+        if not isinstance(output, Unfinished):  # which no history shows
+            self._evaluated.append(inputs)
         return Outcome(Result.SUCCEEDED, output=output)
 
     def for_history(self, outcome: Outcome) -> Outcome:
