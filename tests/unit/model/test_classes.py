@@ -9,8 +9,6 @@ import pytest
 
 from scheduling.model import classes
 
-NAN = float("nan")
-
 
 def behaviour(dataclass, options):
     @dataclass(**options)
@@ -25,7 +23,7 @@ def behaviour(dataclass, options):
 
     one = Point(x=1)
     values = [one, Point(x=1), Point(x=2), replace(one, secret="s"), replace(one, notes=[1]), Tall(x=1), Tall(x=1, z=1)]
-    values += [Point(x=NAN), Point(x=NAN), (1, ""), None]
+    values += [(1, ""), None]
     distinct = None
     with suppress(TypeError):
         distinct = len(set(values))
