@@ -30,6 +30,8 @@ class Parts:
         self._own_storage: Storage | None = None
 
     async def close(self) -> None:
+        if "engine" in vars(self):
+            await self.engine.close()
         if "performer" in vars(self):
             await self.performer.close()
         if self._own_storage:

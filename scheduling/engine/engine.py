@@ -15,12 +15,13 @@ from scheduling.engine.kinds import DeploymentRow, JobRow, RunRow, SurveyRow
 from scheduling.engine.queues.leases import LeasesRow
 from scheduling.engine.queues.spread import Spread
 from scheduling.engine.rows import REMINDER, World
+from scheduling.engine.spares import Spares
 from scheduling.engine.store import Store
 from scheduling.engine.targets.directory import Directory
 from scheduling.engine.targets.rows import GateRow
 from scheduling.engine.targets.turns import Gates
 from scheduling.engine.tasks.declarations import Declarations
-from scheduling.engine.wakeups import Spares, WakeUp
+from scheduling.engine.wakeups import WakeUp
 from scheduling.engine.worker import Worker
 from scheduling.jobs.expiry import begin_survey
 from scheduling.model.errors import NewerFormat, UnreadableData
@@ -81,6 +82,9 @@ class Engine:
             await storage.poison.send(body, 0)
             events.log_error("poison", error)
             return
+        if reminder.spares:
+            await self._spares.unpack(reminder, first_delivery=deliveries <= 1)
+            return
         wake_up = WakeUp(self.world, self._spares, self._head_starts, reminder)
         try:
             await wake_up.begin(first_delivery=deliveries <= 1)
@@ -93,6 +97,9 @@ class Engine:
             events.log_failure(reminder.key.partition, error)
         await self.announce_age()
         await self.declarations.announce_if_due()
+
+    async def close(self) -> None:
+        await self._spares.close()
 
     async def announce_age(self) -> None:
         """Once for each process: see that the age of Completed jobs reaches those that ended before it was set."""

@@ -40,6 +40,8 @@ class Reminder:
     written: datetime  # when its sender meant to write the row that names it
     due: datetime  # when it should be in a worker's hands
     spare_for: str | None = None  # the token of the reminder whose place it takes if that one's worker dies
+    of_tombstone: bool = False  # a tombstone has named it, so no write is still to come
+    spares: "tuple[Reminder, ...]" = ()  # if it has any, it is a bundle, and stands for them alone
 
     def until(self, due: datetime, now: datetime) -> "Reminder":
         return replace(self, due=wake_time(due, now))
@@ -75,6 +77,8 @@ class Stored(Generic[T]):
     def standing(self, reminder: Reminder) -> Standing:
         if reminder.token == self.token:
             return Standing.CURRENT
+        if reminder.of_tombstone:  # or a duplicate would bring back a tombstone that has been dropped
+            return Standing.STALE
         if reminder.spare_for:  # as the reminder that it covers is current, or ahead
             ahead = reminder.spare_for == self.token or reminder.generation == self.generation + 2
         else:

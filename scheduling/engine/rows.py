@@ -63,7 +63,7 @@ class World:
         await self.clock.sleep_until(self.clock.now() + timedelta(seconds=seconds))
 
 
-@dataclass
+@dataclass(eq=False)
 class Sent:
     """A reminder that this process has sent. It can be changed until someone receives it."""
 

@@ -1,40 +1,23 @@
 """From a reminder to the write that it causes, in the same way for every kind of row.
 
-The host hides a message for ten minutes, even if its worker dies. So a wake-up first sends a spare, which takes
-the reminder's place in seconds unless it is moved or removed. Usually it becomes the row's next reminder.
+A wake-up first sends a spare, which takes the reminder's place in seconds unless it is moved or removed.
+Usually the spare becomes the row's next reminder.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from scheduling.admission.needs import pause_after
 from scheduling.engine.head_starts import HeadStarts
 from scheduling.engine.reminders import LEAD, WAIT_FOR_WRITE, Reminder, Standing, hidden_seconds
 from scheduling.engine.rows import Decide, Row, Sent, T, World
-from scheduling.runs.run import RECOVERY
+from scheduling.engine.spares import Spares
 from scheduling.storage.interface import Conflict
 
 # How long a worker sits out an outage, since giving up after a call was made means making it again.
 OUTAGE_SECONDS = 60
-SLOWEST = timedelta(minutes=3)  # so a spare never takes longer than the host's lease
-
-
-class Spares:
-    """Sends the spares of one process."""
-
-    def __init__(self, world: World) -> None:
-        self._world, self._slow_until = world, world.clock.now()
-
-    async def send(self, reminder: Reminder) -> Sent:
-        now = self._world.clock.now()
-        # Where wake-ups outlast their spares, each would cause another, and the overload would keep itself up.
-        due = now + RECOVERY + 3 * min(max(self._slow_until - now, timedelta()), SLOWEST)
-        return await self._world.send(reminder.spare(self._world.mark(), due, now))
-
-    def note_read(self, asked: datetime) -> None:
-        now = self._world.clock.now()
-        self._slow_until = now + (now - asked)
 
 
 class WakeUp:
@@ -68,9 +51,14 @@ class WakeUp:
                 self._has_fenced = True
                 with suppress(Conflict):
                     await row.fence(reminder)
+            existed = row.etag is not None
             await row.read()
+            if existed and row.etag is None:  # The delayed write cannot land now.
+                return False
         if row.stored.standing(reminder) is Standing.STALE or (due := row.next_time()) is None:
             return False
+        if row.value is None:
+            self.reminder = replace(reminder, of_tombstone=True)
         if hidden_seconds(due, clock.now()):
             self.put_back(due)
             return False

@@ -85,8 +85,9 @@ class Worker:
 
     async def wake_run(self) -> None:
         row, mark = self._equipped(RunRow(self._world, self._wake_up.reminder.key)), self._first_mark
-        if not await row.read() and not (await self._job.read() and self._job.owner_of(row)):
-            return
+        await row.read()
+        if row.etag is None and not (await self._job.read() and self._job.owner_of(row)):
+            return  # A deleted job's run needs no tombstone.
         if not (await self._wake_up.is_due_soon(row) and self._has_room(row)):
             return
         if job := await self._job.read():

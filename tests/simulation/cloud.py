@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +28,7 @@ from scheduling.testing.virtual_time import VirtualClock
 CALL_FAULTS = ("die before", "die after", "fail", "lose reply", "repeat", "stall", "stall reply", "land late")
 DELIVERY_FAULTS = ("duplicate", "late", "lose lease")
 HOST = HostSettings.read(Path(__file__).parents[2] / "host.json", {})
+ROW = re.compile(rb'"kind":.*?"generation"')
 LEASE = 600  # seconds, as on Azure
 
 # The request or invocation that a storage call belongs to.
@@ -35,6 +37,8 @@ activity = contextvars.ContextVar("activity", default=None)
 
 class Cloud:
     """`choose(what, faults, detail)` picks a fault or None at every point where one can strike."""
+
+    batches = False  # whether the host delivers all of a second's messages together
 
     def __init__(self, target, *, seed=0, workers=1, skew=0.0, stall=30, retention=None, host=HOST, on_failure=None):
         self.loop, self.random, self.clock = asyncio.get_running_loop(), Random(seed), VirtualClock()
@@ -46,6 +50,7 @@ class Cloud:
         self.faults, self.calls, self.crashes = Counter(), Counter(), []
         self.storage_back = self.host_back = self.last_death = 0.0
         self.most_reminders = 8  # of one row, beyond which their wake-ups meet no fault
+        self.loop.set_exception_handler(lambda loop, unseen: self.crashes.append(unseen))
         self.writer, self._host = None, contextvars.Context()
         self.tables = {schema: MemoryTable(schema, self._written) for schema in TABLES}
         vars(self).update({table.name: table for table in self.tables.values()})  # such as `jobs`
@@ -107,7 +112,8 @@ class Cloud:
         if message.timer:
             message.timer.cancel()
         self._ready.pop(message.id, None)
-        message.timer = self.loop.call_later(seconds + self.random.random(), self._deliver, message, context=self._host)
+        poll = (0.37 - self.loop.time()) % 1 if self.batches else self.random.random()
+        message.timer = self.loop.call_later(seconds + poll, self._deliver, message, context=self._host)
 
     def _deliver(self, message):
         if message.id not in self.queue.messages:
@@ -120,9 +126,9 @@ class Cloud:
             self._ready[message.id] = message
             return
         # Each call can kill its process, so among many reminders of one row no wake-up would ever reach its end.
-        row = message.body.partition(b'"generation"')[0]
-        most = self.most_reminders
-        spared = most and sum(other.body.startswith(row) for other in self.queue.messages.values()) > most
+        rows, most = set(ROW.findall(message.body)), self.most_reminders  # a bundle has several
+        bodies = [other.body for other in self.queue.messages.values()] if most else []
+        spared = most and any(sum(row in body for body in bodies) > most for row in rows)
         fault = None if spared else self.fault("deliver", DELIVERY_FAULTS, message)
         if fault == "late":
             self._schedule(message, self.long_time())

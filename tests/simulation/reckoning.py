@@ -52,8 +52,6 @@ async def reckon(story, job_ids):
     watcher.expect(not cloud.poison.messages, "1 No reminder is set aside")
     alive = tuple(life.incarnation for life in lives)
     left = [key for table in (cloud.runs, cloud.payloads) for key in table.rows if not key.row.startswith(alive)]
-    # A tombstone that is written after the purge's last look holds nothing of the job.
-    left = [key for key in left if ("runs", key) not in watcher.rows or watcher.rows["runs", key].value]
     watcher.expect(not left and len(cloud.jobs.rows) == len(lives), "6 A deleted job leaves nothing", left)
 
 

@@ -120,7 +120,22 @@ SAFEGUARDS = {
         'REMINDER.decode(body) except UnreadableData as error: events.log_error("poison", error) return False',
         "raise UnreadableData\n    except UnreadableData:\n        return False",
     ),
-    "A wake-up sends a spare first": ("if first_delivery:", "if False:"),
+    "A wake-up sends a spare first": ("if first_delivery: self.spare =", "if False: self.spare ="),
+    "A bundle has a spare too": ("if first_delivery: # This worker may die too.", "if False:"),
+    "A spare leaves its bundle only when it has a message": (
+        "self.reminder, self.receipt = reminder, (await self.world.send(reminder)).receipt self._release()",
+        "self._release(); self.reminder, self.receipt = reminder, (await self.world.send(reminder)).receipt",
+    ),
+    "A bundle stays while it has spares": (
+        "if self.spares else self._sent.remove()",
+        "if False else self._sent.remove()",
+    ),
+    "A bundle that comes again keeps what it could not send": (
+        "await self.send(self._world.clock.now() + RECOVERY)",
+        "pass",
+    ),
+    "A dropped tombstone stays away": ("if reminder.of_tombstone:", "if False:"),
+    "A row that has gone gets no tombstone": ("if existed and row.etag is None:", "if False:"),
     "A spare takes its reminder's place": ("reminder.spare_for == self.token or", ""),
     "The spare of a reminder that is ahead is ahead too": (
         "ahead = reminder.spare_for == self.token or reminder.generation == self.generation + 2",
@@ -195,6 +210,10 @@ SAFEGUARDS = {
 
 # Too rare for the seeds, or covered by a second safeguard in most of them. A scripted test must notice these.
 SCRIPTED = {
+    "A bundle has a spare too": "test_bundles.py",
+    "A bundle that comes again keeps what it could not send": "test_bundles.py",
+    "A dropped tombstone stays away": "test_interleavings.py",
+    "A row that has gone gets no tombstone": "test_interleavings.py",
     "Occurrences that meet run once": "test_moves.py",
     "A daily run does not stand for a working day": "test_moves.py",
     "A span that has run hides no other time": "test_moves.py",

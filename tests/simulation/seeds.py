@@ -1,7 +1,11 @@
 """Which story a seed tells."""
 
+from unittest.mock import patch
+
+from scheduling.engine import spares
 from scheduling.testing import virtual_time
 from tests.simulation.calendars import CalendarStory
+from tests.simulation.cloud import Cloud
 from tests.simulation.crowds import CrowdStory
 from tests.simulation.deployments import DeploymentStory
 from tests.simulation.flows import FlowStory
@@ -25,7 +29,11 @@ def simulate(seed):
     usual = QueueStory if seed % 20 == 15 else usual
     usual = RepeatStory if seed % 20 == 11 else usual
     story = (CrowdStory if seed % 50 == 25 else usual)(seed)
+    batches = seed % 3 == 0  # A story has few jobs, so even one or two spares then make a bundle.
+    fewest = (2 if seed % 9 else 1) if batches else spares.FEWEST
+    turns = 1_000_000 if batches else 200_000  # With so many faults, each extra call makes more duplicates.
     try:
-        return virtual_time.run(story.tell(), most_turns=500_000)
+        with patch.object(Cloud, "batches", batches), patch.object(spares, "FEWEST", fewest):
+            return virtual_time.run(story.tell(), most_turns=turns)
     except Exception as error:
         return Report([*story.watcher.violations, f"The story broke off: {error!r}"], {}, 0, 0)

@@ -65,6 +65,31 @@ async def test_a_write_that_stalls_until_its_reminder_has_given_up_fails_and_is_
 
 
 @virtual
+async def test_a_duplicate_of_a_tombstones_reminder_does_not_bring_it_back(rig):
+    rig.strike("jobs.insert", "die before")
+    with pytest.raises(Unavailable):
+        await rig.save(once(0))
+    await rig.until(HOUR)
+    [message] = rig.cloud.queue.messages.values()
+    rig.cloud.queue.send(message.body, DAY)
+    await rig.until(DAY + 2 * HOUR)
+    assert (rig.cloud.jobs.rows, rig.cloud.queue.messages) == ({}, {})
+
+
+@virtual
+async def test_a_worker_that_stalls_through_a_purge_leaves_no_tombstone(rig):
+    await rig.save(once(0), {"Wait": {"type": "Wait", "inputs": {"interval": {"count": 1, "unit": "Hour"}}}})
+    await rig.until(HOUR - MINUTE)
+    rig.strike("runs.get", "die after")  # so its spare comes, and is ahead
+    rig.cloud.long_time = lambda: 3 * HOUR
+    rig.strike("runs.update", "stall")
+    await rig.until(HOUR + MINUTE)
+    await rig.do("delete")
+    await rig.until(5 * HOUR)
+    assert not rig.cloud.runs.rows
+
+
+@virtual
 async def test_a_takeover_does_not_call_again_when_the_outcome_was_saved(rig):
     await rig.save(once(HOUR))
     rig.strike("runs.insert", "die after")

@@ -81,7 +81,8 @@ class Watcher:
         messages, token = self.cloud.queue.messages.values(), stored.token.encode()
         if any(token in message.body for message in messages):
             return True
-        others = [other for other in (json.loads(message.body) for message in messages) if other["key"] == list(key)]
+        bodies = [json.loads(message.body) for message in messages]
+        others = [other for body in bodies for other in body.get("spares", [body]) if other["key"] == list(key)]
         return any(other["generation"] - ("spare_for" in other) == stored.generation + 1 for other in others)
 
     def called(self, definition, call, now):
