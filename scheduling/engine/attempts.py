@@ -9,7 +9,7 @@ from scheduling.actions.attempts import TRIGGER, Call, Result, Turn
 from scheduling.actions.payloads import pack
 from scheduling.admission.permits import Permit, Share
 from scheduling.engine.kinds import RunRow
-from scheduling.engine.wakeups import OUTAGE_SECONDS
+from scheduling.engine.waking.wakeups import OUTAGE_SECONDS
 from scheduling.performer import Performer
 from scheduling.runs import calls
 from scheduling.runs.calls import call_of

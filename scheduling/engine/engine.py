@@ -9,19 +9,19 @@ from scheduling.admission.permits import Admission, Share
 from scheduling.engine import events
 from scheduling.engine.failures.alerts import AlertRow
 from scheduling.engine.failures.upgrade import UpgradeRow
-from scheduling.engine.head_starts import HeadStarts
 from scheduling.engine.health import Sampler, note_unreadable
 from scheduling.engine.kinds import DeploymentRow, JobRow, RunRow, SurveyRow
 from scheduling.engine.queues.leases import LeasesRow
 from scheduling.engine.queues.spread import Spread
 from scheduling.engine.rows import REMINDER, World
-from scheduling.engine.spares import Spares
 from scheduling.engine.store import Store
 from scheduling.engine.targets.directory import Directory
 from scheduling.engine.targets.rows import GateRow
 from scheduling.engine.targets.turns import Gates
 from scheduling.engine.tasks.declarations import Declarations
-from scheduling.engine.wakeups import WakeUp
+from scheduling.engine.waking.head_starts import HeadStarts
+from scheduling.engine.waking.spares import Spares
+from scheduling.engine.waking.wakeups import WakeUp
 from scheduling.engine.worker import Worker
 from scheduling.jobs.expiry import begin_survey
 from scheduling.model.errors import NewerFormat, UnreadableData

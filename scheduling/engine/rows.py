@@ -112,6 +112,7 @@ class Row(ABC, Generic[T]):
         self.world, self.table, self.key = world, world.storage.table(self.schema), key
         self.stored: Stored[T] = Stored()
         self.etag: str | None = None
+        self._state = b""  # `stored`, as it is in storage
         self._sent: Sent | None = None
         self.size = 0  # about what it takes in memory
         self._asked = self._answered = 0
@@ -159,15 +160,15 @@ class Row(ABC, Generic[T]):
         """Whether what it holds was in storage at some time."""
         return self.etag is not None and not self._in_doubt
 
-    def snapshot(self) -> Record:
-        """As bytes, which take a tenth of the memory."""
+    @property
+    def is_new(self) -> bool:
+        """Whether nothing has been asked of storage through this object."""
+        return not self._asked and self.etag is None
+
+    def record(self) -> Record:
         assert self.etag
         beside = {blob: getattr(self.value, name).source for blob, name in self.beside.items()}
-        return Record(self.key, self.etag, {"state": self.format.encode(self.stored), **beside})
-
-    def recall(self, snapshot: Record) -> None:
-        if not self._asked and self.etag is None:
-            self.take(snapshot)
+        return Record(self.key, self.etag, {"state": self._state, **beside})
 
     async def read(self) -> T | None:
         """The row as it was at some moment after this call began. Callers who wait together share one read."""
@@ -184,17 +185,21 @@ class Row(ABC, Generic[T]):
                 raise Unavailable(self._outage)
         return self.value
 
-    def take(self, record: Record | None) -> None:
+    def take(self, record: Record | None, parsed: Stored[T] | None = None) -> None:
         self.size = COPIES * sum(map(parsed_size, record.blobs.values())) if record else 0
         if record is None:
             self.stored, self.etag = Stored(), None
         elif record.etag != self.etag:
-            stored = self.format.decode(record.blobs.get("state", b""))
-            for blob, name in self.beside.items() if stored.value else ():
-                known, source = getattr(self.value, name, NO_DEFINITION), record.blobs.get(blob, b"")
-                setattr(stored.value, name, known if known.source == source else load_definition(source))
-            self.stored, self.etag = stored, record.etag
+            self.stored = parsed or self._parse(record.blobs)
+            self.etag, self._state = record.etag, record.blobs["state"]
         self._in_doubt = False
+
+    def _parse(self, blobs: Blobs) -> Stored[T]:
+        stored = self.format.decode(blobs.get("state", b""))
+        for blob, name in self.beside.items() if stored.value else ():
+            known, source = getattr(self.value, name, NO_DEFINITION), blobs.get(blob, b"")
+            setattr(stored.value, name, known if known.source == source else load_definition(source))
+        return stored
 
     def offer(self, spare: Sent) -> None:
         """The next write that needs a reminder will use this one."""
@@ -342,5 +347,5 @@ class Row(ABC, Generic[T]):
             self.etag = await self.table.insert(self.key, write.blobs, write.tags)
         else:
             self.etag = await self.table.update(self.key, self.etag, write.blobs, write.tags)
-        self.stored, self._in_doubt = write.stored, False
+        self.stored, self._state, self._in_doubt = write.stored, write.blobs["state"], False
         self.size += COPIES * sum(parsed_size(write.blobs[name]) for name in self.beside if name in write.blobs)

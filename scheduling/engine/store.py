@@ -1,15 +1,13 @@
 """Finds the rows of jobs and runs."""
 
-from collections import OrderedDict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
-from scheduling.document.stored_definition import StoredDefinition
 from scheduling.engine.kinds import UNFINISHED, JobRow, RunRow
-from scheduling.engine.reminders import Reminder, hidden_seconds
 from scheduling.engine.rows import LAST, World
+from scheduling.engine.waking.remembered import Remembered
 from scheduling.jobs import slots
 from scheduling.jobs.job import Job
 from scheduling.jobs.unreadable import stand_in
@@ -17,9 +15,6 @@ from scheduling.model.errors import NewerFormat, NotFound, UnreadableData, quote
 from scheduling.runs.run import RUN_ID, Run, id_in, row_key
 from scheduling.storage.interface import Key, Page, Query, Record, Table
 from scheduling.storage.tables import RUNS
-
-REMEMBERED, LARGEST_REMEMBERED = 20 << 20, 16 << 10  # bytes: enough for ten thousand small jobs
-MOST_COMPILED, LARGEST_COMPILED = 500, 2 << 10  # of those, the latest keep their definitions parsed
 
 
 async def pages(table: Table, query: Query) -> AsyncGenerator[Page, None]:
@@ -36,52 +31,17 @@ async def keys_of(table: Table, query: Query) -> AsyncGenerator[Key, None]:
             yield record.key
 
 
-def _size(snapshot: Record) -> int:
-    return 700 + sum(map(len, snapshot.blobs.values()))
-
-
 class Store:
     def __init__(self, world: World) -> None:
         self.world = world
         self._jobs: WeakValueDictionary[str, JobRow] = WeakValueDictionary()
-        self._remembered, self._remembered_size = OrderedDict[str, Record](), 0
-        self._compiled = OrderedDict[str, StoredDefinition]()
+        self.remembered = Remembered()
 
     def job(self, job_id: str) -> JobRow:
         """One object for all in this process who are working on the job, so each starts from the latest write."""
         if (row := self._jobs.get(job_id)) is None:
             row = self._jobs[job_id] = JobRow(self.world, Key(job_id, "job"))
         return row
-
-    def remember(self, row: JobRow) -> None:
-        """The job's next wake-up need not read it, if it comes to this process."""
-        self._forget(row.key.partition)
-        if row.job and row.stored.due and row.is_known and _size(snapshot := row.snapshot()) <= LARGEST_REMEMBERED:
-            self._remembered[row.key.partition] = snapshot
-            self._remembered_size += _size(snapshot)
-            while self._remembered_size > REMEMBERED:
-                self._forget(next(iter(self._remembered)))
-            if len(row.job.current.source) <= LARGEST_COMPILED:
-                self._compiled[row.key.partition] = row.job.current
-                if len(self._compiled) > MOST_COMPILED:
-                    self._compiled.popitem(last=False)
-
-    def recall(self, row: JobRow, reminder: Reminder) -> bool:
-        """Whether the row needs no read. A write must follow at once, since only that shows if it has changed."""
-        compiled = self._compiled.get(row.key.partition)
-        if snapshot := self._forget(row.key.partition):
-            row.recall(snapshot)
-        if compiled and row.job and row.job.current == compiled:
-            row.job.current = compiled
-        if not (row.is_known and row.job and row.stored.due and row.stored.token == reminder.token):
-            return False
-        return not hidden_seconds(row.stored.due, self.world.clock.now())
-
-    def _forget(self, job_id: str) -> Record | None:
-        self._compiled.pop(job_id, None)
-        if snapshot := self._remembered.pop(job_id, None):
-            self._remembered_size -= _size(snapshot)
-        return snapshot
 
     async def read_job(self, job_id: str, *, damaged_too: bool = False) -> JobRow:
         row = self.job(job_id)

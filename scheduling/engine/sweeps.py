@@ -10,7 +10,7 @@ from scheduling.engine.failures import index
 from scheduling.engine.kinds import JobRow, RunRow, SurveyRow, ended_tag, request_key_row
 from scheduling.engine.rows import LAST
 from scheduling.engine.store import Store
-from scheduling.engine.wakeups import WakeUp
+from scheduling.engine.waking.wakeups import WakeUp
 from scheduling.jobs import expiry
 from scheduling.jobs.job import Job
 from scheduling.model.choices import State

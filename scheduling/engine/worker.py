@@ -27,7 +27,7 @@ from scheduling.engine.targets import lines
 from scheduling.engine.targets.turns import Gates
 from scheduling.engine.tasks import attempts as task_attempts
 from scheduling.engine.tasks.declarations import Declarations
-from scheduling.engine.wakeups import OUTAGE_SECONDS, WakeUp
+from scheduling.engine.waking.wakeups import OUTAGE_SECONDS, WakeUp
 from scheduling.jobs import dispatch, expiry, slots
 from scheduling.jobs.job import Job
 from scheduling.performer import Performer
@@ -72,7 +72,7 @@ class Worker:
 
     async def wake_job(self) -> None:
         row, mark = self._job, self._first_mark
-        if not self._store.recall(row, self._wake_up.reminder):
+        if not self._store.remembered.recall(row, self._wake_up.reminder):
             await row.read()
         if await self._wake_up.is_due_soon(row) and self._has_memory(row, row.size):
             claim: Decide[Job] = partial(self._claim, mark)
@@ -81,7 +81,7 @@ class Worker:
             job = await self._wake_up.change_when_due(row, claim, early_if=dispatch.only_starts)
             await self._carry_out(row, self._claimed(job, mark))
         await row.settle()
-        self._store.remember(row)
+        self._store.remembered.keep(row)
 
     async def wake_run(self) -> None:
         row, mark = self._equipped(RunRow(self._world, self._wake_up.reminder.key)), self._first_mark
@@ -98,7 +98,7 @@ class Worker:
             )
             await self._carry_out(row, [partial(self._follow_write, row, mark)])
         await self._job.settle()
-        self._store.remember(self._job)
+        self._store.remembered.keep(self._job)
 
     async def wake_survey(self) -> None:
         await survey(self._store, self._wake_up, self._retention)

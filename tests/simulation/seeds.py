@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from scheduling.engine import spares
+from scheduling.engine.waking import spares
 from scheduling.testing import virtual_time
 from tests.simulation.calendars import CalendarStory
 from tests.simulation.cloud import Cloud

@@ -9,7 +9,7 @@ import pytest
 
 from scheduling.engine.reminders import Reminder
 from scheduling.engine.rows import REMINDER
-from scheduling.engine.spares import MOST
+from scheduling.engine.waking.spares import MOST
 from scheduling.storage.interface import Key
 from tests.simulation.cloud import Cloud
 from tests.simulation.rig import HOUR, MINUTE, at, every, once, virtual

@@ -21,7 +21,7 @@ from scheduling.engine.formats import Format
 from scheduling.engine.reminders import Stored
 from scheduling.engine.rows import LAST, Row, World
 from scheduling.engine.store import Store, pages
-from scheduling.engine.wakeups import WakeUp
+from scheduling.engine.waking.wakeups import WakeUp
 from scheduling.jobs.job import Job
 from scheduling.model.classes import dataclass
 from scheduling.model.errors import Busy, NotFound, UnreadableData, WrongState

@@ -9,7 +9,7 @@ from scheduling.engine.formats import Format
 from scheduling.engine.kinds import JobRow, RunRow, SingleRow
 from scheduling.engine.reminders import Stored
 from scheduling.engine.rows import World
-from scheduling.engine.wakeups import WakeUp
+from scheduling.engine.waking.wakeups import WakeUp
 from scheduling.model.classes import dataclass
 from scheduling.model.errors import UnreadableData
 from scheduling.runs.run import RECOVERY, Run

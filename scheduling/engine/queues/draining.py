@@ -15,7 +15,7 @@ from scheduling.engine.queues import leases
 from scheduling.engine.queues.leases import LeasesRow
 from scheduling.engine.queues.spread import Spread
 from scheduling.engine.rows import World
-from scheduling.engine.wakeups import WakeUp
+from scheduling.engine.waking.wakeups import WakeUp
 from scheduling.storage.interface import Delivery, Queue, Unavailable, queue_name
 
 POLL = timedelta(seconds=1)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from scheduling.engine import events
 from scheduling.engine.targets.rows import GateRow
-from scheduling.engine.wakeups import OUTAGE_SECONDS
+from scheduling.engine.waking.wakeups import OUTAGE_SECONDS
 from scheduling.model.classes import dataclass
 from scheduling.storage.interface import Unavailable
 from scheduling.targets import gates

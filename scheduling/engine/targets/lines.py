@@ -11,7 +11,7 @@ from functools import partial
 from scheduling.engine.kinds import RunRow
 from scheduling.engine.rows import LAST, World
 from scheduling.engine.targets.rows import LINE, OF_TARGET, TICKET, GateRow, TargetRow
-from scheduling.engine.wakeups import WakeUp
+from scheduling.engine.waking.wakeups import WakeUp
 from scheduling.model.errors import NewerFormat, UnreadableData
 from scheduling.runs import lines
 from scheduling.storage.interface import Query, Record, Unavailable

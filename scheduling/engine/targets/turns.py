@@ -14,7 +14,7 @@ from scheduling.engine.rows import World
 from scheduling.engine.targets.directory import Directory
 from scheduling.engine.targets.keeper import Keeper
 from scheduling.engine.targets.rows import LINE, OF_TARGET, TICKET, GateRow, TicketRow, origins_gate
-from scheduling.engine.wakeups import OUTAGE_SECONDS
+from scheduling.engine.waking.wakeups import OUTAGE_SECONDS
 from scheduling.outbound.retry import DEFAULT_POLICY
 from scheduling.performer import Performer
 from scheduling.runs import lines

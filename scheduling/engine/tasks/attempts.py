@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from scheduling.admission.permits import Share
 from scheduling.engine import attempts
 from scheduling.engine.kinds import RunRow
-from scheduling.engine.wakeups import OUTAGE_SECONDS
+from scheduling.engine.waking.wakeups import OUTAGE_SECONDS
 from scheduling.model.errors import InvalidInput
 from scheduling.performer import Performer
 from scheduling.runs import progress

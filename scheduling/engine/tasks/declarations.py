@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from scheduling.engine import events
 from scheduling.engine.kinds import DeploymentRow
 from scheduling.engine.store import Store
-from scheduling.engine.wakeups import WakeUp
+from scheduling.engine.waking.wakeups import WakeUp
 from scheduling.jobs.declarations import deployments
 from scheduling.jobs.declarations.deployments import Code, Deployment
 from scheduling.jobs.job import Job

@@ -10,10 +10,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from scheduling.admission.needs import pause_after
-from scheduling.engine.head_starts import HeadStarts
 from scheduling.engine.reminders import LEAD, WAIT_FOR_WRITE, Reminder, Standing, hidden_seconds
 from scheduling.engine.rows import Decide, Row, Sent, T, World
-from scheduling.engine.spares import Spares
+from scheduling.engine.waking.head_starts import HeadStarts
+from scheduling.engine.waking.spares import Spares
 from scheduling.storage.interface import Conflict
 
 # How long a worker sits out an outage, since giving up after a call was made means making it again.

@@ -1,0 +1,1 @@
+"""What a wake-up does between its reminder and its write."""
