@@ -61,7 +61,8 @@ class Sandbox:
 
     def __enter__(self) -> Self:
         self._open(self._in_a_thread(asyncio.new_event_loop()))
-        self._exit.callback(lambda: asyncio.run_coroutine_threadsafe(self._parts.close(), self._outside).result())
+        performer = self._parts.performer
+        self._exit.callback(lambda: asyncio.run_coroutine_threadsafe(performer.close(), self._outside).result())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -73,7 +74,7 @@ class Sandbox:
 
     async def __aexit__(self, *_: object) -> None:
         with self._exit:
-            await self._parts.close()
+            await self._parts.performer.close()
 
     @property
     def now(self) -> datetime:
@@ -174,6 +175,7 @@ class Sandbox:
         for task in self._wake_ups:
             task.cancel()
         await asyncio.gather(*self._wake_ups, return_exceptions=True)
+        await self._parts.engine.close()
 
 
 class _SteppedLoop(VirtualLoop):

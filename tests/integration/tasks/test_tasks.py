@@ -549,6 +549,23 @@ def test_a_wrong_declaration_is_refused_as_the_app_loads(scheduler, remind, code
         scheduler.task(**{"name": "task", **options})(code)
 
 
+def three_jobs_at_one_time(scheduler):
+    for name in "abc":
+        scheduler.task(name=name, cron="* * * * *")(lambda run: None)
+    return scheduler
+
+
+def test_a_sandbox_can_end_just_before_several_jobs_are_due(scheduler):
+    with Sandbox(three_jobs_at_one_time(scheduler)) as sandbox:
+        sandbox.advance_sync(seconds=119)
+        assert [len(sandbox.runs(name)) for name in "abc"] == [1, 1, 1]
+
+
+async def test_an_async_sandbox_can_end_just_before_several_jobs_are_due(scheduler):
+    async with Sandbox(three_jobs_at_one_time(scheduler)) as sandbox:
+        await sandbox.advance(seconds=119)
+
+
 def test_a_sandbox_leaves_nothing_behind(scheduler, remind):
     threads, parts = threading.active_count(), scheduler._parts
     for _ in range(2):
