@@ -42,10 +42,14 @@ class Finished:
 class ItemsDone:
     """How far a Select, Query or Table has come. It works on a slice of its items at a time."""
 
-    count: int = 0
+    total: int = 0  # the number of items
+    count: int = 0  # of those that are done
     size: int = 0  # of their values, as JSON
     seconds: float = 0  # of processor time
-    is_all: bool = False
+
+    @property
+    def is_all(self) -> bool:
+        return self.count == self.total
 
 
 class Unfinished(NamedTuple):

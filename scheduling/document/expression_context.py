@@ -69,18 +69,21 @@ def work_out(definition: Definition, call: Call, context: Context) -> Any:
     action, inputs = definition.steps[call.step], definition.inputs(call.step)
     assert isinstance(action, Computed)
     values = read_at(action.source, inputs.read, read_at(action.source, inputs.evaluate, context))
-    done = replace(call.items_done) if call.items_done else ItemsDone()
-    for field, evaluate in inputs.for_items(context, done).items() if inputs.per_item else ():  # at most one
-        slices = call.item_values or [_slice(values["from"], evaluate, done, thread_time() - began)]
-        if not call.item_values and len(slices[0]) < len(values["from"]):
-            return Unfinished(slices[0], done)
-        values = values | {field: _in_turn(chain.from_iterable(slices))}
-    return action.work_out(values, call)
-
-
-def _in_turn(values: Iterator[Any]) -> Callable[[Any], Any]:
-    """An action asks once for each item, in their order."""
-    return lambda _: next(values)
+    if inputs.per_item.isdisjoint(inputs.templates):
+        return action.work_out(values, call)
+    items = values["from"]
+    done = replace(call.items_done) if call.items_done else ItemsDone(total=len(items))
+    if done.total != len(items):  # Each slice reads the app's settings again.
+        raise InvalidInput("inputs.from", "The number of items changed while the action worked. Resubmit the run.")
+    [(field, evaluate)] = inputs.for_items(context, done).items()
+    if call.item_values:
+        results: Iterator[Any] = chain.from_iterable(call.item_values)
+    elif len(part := _slice(items, evaluate, done, thread_time() - began)) == len(items):
+        results = iter(part)
+    else:
+        return Unfinished(part, done)
+    # The action asks once for each item, in their order.
+    return action.work_out(values | {field: lambda _: next(results)}, call)
 
 
 def _slice(items: list[Any], evaluate: Callable[[Any], Any], done: ItemsDone, preparation: float) -> list[Any]:
@@ -91,7 +94,7 @@ def _slice(items: list[Any], evaluate: Callable[[Any], Any], done: ItemsDone, pr
         values.append(evaluate(item))
         if monotonic() >= not_before and thread_time() >= began + seconds:
             break
-    done.seconds, done.is_all = done.seconds + thread_time() - began, done.count == len(items)
+    done.seconds += thread_time() - began
     return values
 
 

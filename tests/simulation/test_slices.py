@@ -93,6 +93,21 @@ async def test_a_later_slice_can_fail_and_the_limits_count_all_slices(rig, monke
     assert error in run.error
 
 
+@pytest.mark.parametrize("count", ["1", "300"])
+@virtual
+async def test_the_action_fails_if_a_new_setting_changes_its_items_between_two_slices(rig, count):
+    settings = rig.cloud.processes[0].performer.settings = {"TICKLESS_SECRET_N": "40"}
+    select = work("Select", "int(appsetting('TICKLESS_SECRET_N'))", select="@item()")
+    await rig.save(once(10), chain(Work=select, Send=SEND))
+    await rig.until(10.2)
+    assert under_way(rig)
+    settings["TICKLESS_SECRET_N"] = count
+    await rig.until(20)
+    [run] = await rig.runs()
+    assert (run.status, rig.calls) == ("Failed", [])
+    assert "number of items changed" in run.error
+
+
 @virtual
 async def test_a_full_history_shows_the_whole_result(rig):
     await rig.save(once(10), {"Work": work("Select", select="@item()")}, options={"history": "Full"})
