@@ -134,6 +134,7 @@ SAFEGUARDS = {
         "await self.send(self._world.clock.now() + RECOVERY)",
         "pass",
     ),
+    "The spare of the leases joins no bundle": ('if spare.key.partition == "-":', "if False:"),
     "A dropped tombstone stays away": ("if reminder.of_tombstone:", "if False:"),
     "A row that has gone gets no tombstone": ("if existed and row.etag is None:", "if False:"),
     "A spare takes its reminder's place": ("reminder.spare_for == self.token or", ""),
@@ -212,6 +213,7 @@ SAFEGUARDS = {
 SCRIPTED = {
     "A bundle has a spare too": "test_bundles.py",
     "A bundle that comes again keeps what it could not send": "test_bundles.py",
+    "The spare of the leases joins no bundle": "test_queues.py",
     "A dropped tombstone stays away": "test_interleavings.py",
     "A row that has gone gets no tombstone": "test_interleavings.py",
     "Occurrences that meet run once": "test_moves.py",

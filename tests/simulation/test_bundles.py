@@ -11,7 +11,7 @@ from scheduling.engine.reminders import Reminder
 from scheduling.engine.rows import REMINDER
 from scheduling.engine.waking.spares import MOST
 from scheduling.storage.interface import Key
-from tests.simulation.cloud import Cloud
+from tests.simulation.cloud import Cloud, Remote
 from tests.simulation.rig import HOUR, MINUTE, at, every, once, virtual
 
 JOBS = 20
@@ -52,6 +52,24 @@ async def test_slow_calls_leave_the_bundle_before_it_comes(rig, takes):
     await rig.until(1.5 * HOUR)
     assert rig.cloud.calls["jobs.get"] == 2 * JOBS  # to create each, and for its one wake-up
     assert len(rig.cloud.queue.messages) == JOBS
+
+
+@together
+async def test_a_bundle_is_closed_earlier_while_storage_is_slow(rig, monkeypatch):
+    await save_all(rig, once(HOUR))
+    at_once, delivered = Remote._call, []
+
+    async def slowly(*call):
+        await asyncio.sleep(2.4)
+        reply = await at_once(*call)
+        await asyncio.sleep(2.4)
+        return reply
+
+    monkeypatch.setattr(Remote, "_call", slowly)
+    rig.cloud.choose = lambda what, faults, detail: (what == "deliver" and delivered.append(detail.body)) or None
+    await rig.until(2 * HOUR)
+    assert list(runs_by_job(rig).values()) == [1] * JOBS
+    assert not any(b'"spares"' in body for body in delivered)
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,22 @@ async def test_jobs_that_sleep_in_queues_with_no_function_run_on_time_and_then_n
 
 
 @with_four
+async def test_the_spare_of_the_leases_is_not_left_in_a_queue_with_no_function(rig):
+    await save_all(rig, once(MINUTE))
+    await rig.until(31)
+    hidden = [each for each in rig.cloud.queue.messages.values() if not each.deliveries]
+    for message in sorted(hidden, key=rig.cloud.home_of, reverse=True):  # all at once, and the first queue's last
+        message.timer.cancel()
+        rig.cloud._deliver(message)
+    rig.cloud.choose = lambda what, faults, detail: "fail" if what == "jobs.get" else None
+    await asyncio.sleep(5)
+    rig.cloud.choose = lambda what, faults, detail: None
+    rig.cloud.set_queues(1)
+    await rig.until(2 * MINUTE)
+    assert len(rig.calls) == len(JOBS)
+
+
+@with_four
 async def test_a_lease_that_is_extended_while_its_queue_is_found_empty_stays(rig, short_leases):
     await save_all(rig, once(MINUTE))
     await rig.until(5 * MINUTE)

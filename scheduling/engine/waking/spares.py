@@ -34,11 +34,13 @@ class Spares:
     async def send(self, reminder: Reminder) -> Sent:
         """It waits for no other wake-up but those that the event loop already holds."""
         now, bundle = self._world.clock.now(), self._latest
+        spare = reminder.spare(self._world.mark(), self._due(now), now)
+        if spare.key.partition == "-":  # The store's own rows use only the first queue, and a bundle may go to any.
+            return await self._world.send(spare)
         if bundle is None or not bundle.has_room:
             bundle = self._latest = _Bundle(self._world)
             self._keeping.add(task := asyncio.create_task(bundle.keep()))
             task.add_done_callback(self._keeping.remove)
-        spare = reminder.spare(self._world.mark(), self._due(now), now)
         return await bundle.join(spare) or await self._world.send(spare)
 
     async def unpack(self, arrived: Reminder, *, first_delivery: bool) -> None:
@@ -87,7 +89,7 @@ class _Bundle:
 
     async def keep(self) -> None:
         """Its whole life. If that is cut short, the bundle comes, and nothing is lost."""
-        self._is_gathering = False
+        self._is_gathering, began = False, self._world.clock.now()
         with suppress(Unavailable, BadSetting):  # The wake-ups meet these too, and report them.
             try:
                 if len(self.spares) >= FEWEST:
@@ -95,7 +97,9 @@ class _Bundle:
             finally:
                 self._tried.set()
             if self._sent:
-                seconds = hidden_seconds(self._sent.reminder.due, self._world.clock.now()) - CLOSING_SECONDS
+                # Closing takes two calls, which may be as slow as that one. If it is late, every spare comes twice.
+                now = self._world.clock.now()
+                seconds = hidden_seconds(self._sent.reminder.due - 2 * (now - began), now) - CLOSING_SECONDS
                 with suppress(TimeoutError):
                     async with asyncio.timeout(seconds):
                         await self._emptied.wait()
