@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from functools import cache
+from threading import RLock
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError, model_validator
@@ -16,6 +17,7 @@ EXPORT_KEYS = frozenset({"metadata", "evaluatedrecurrence", "description", "corr
 CONNECTORS = ("apiconnection", "openapiconnection", "serviceprovider")  # how their types start, in lower case
 GIVEN_TWICE = "It is given twice, in different letter case. Keep one."
 
+_BUILDING = RLock()
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 _EXPECTED = {
     "bool": "true or false",
@@ -43,15 +45,22 @@ _SENTENCES = {
 }
 
 
-class Model(BaseModel):
+class _BuiltOnFirstUse(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, serialize_by_alias=True, defer_build=True)
+
+    @classmethod
+    def model_rebuild(cls, **options: Any) -> bool | None:
+        with _BUILDING:  # Before 2.14, pydantic has no lock of its own for this.
+            return super().model_rebuild(**options)
+
+
+class Model(_BuiltOnFirstUse):
     """Takes keys in any case, trims values, treats blanks as absent, and refuses unknown keys.
 
     A validator refuses a value by raising ValueError, or InvalidInput to name a field below it.
     """
 
-    model_config = ConfigDict(
-        alias_generator=to_camel, serialize_by_alias=True, frozen=True, extra="forbid", defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     ignored: ClassVar[frozenset[str]] = EXPORT_KEYS  # lower-case keys that carry no meaning
     verbatim: ClassVar[frozenset[str]] = frozenset()  # keys whose value is the user's own data
@@ -104,12 +113,10 @@ class Model(BaseModel):
         raise InvalidInput(written[:80], cls.unsupported.get(key) or f"{quoted(written)} is not a known key.{hint}")
 
 
-class Reply(BaseModel):
+class Reply(_BuiltOnFirstUse):
     """What Tickless shows. Of the values that it is given, it keeps only those that it declares."""
 
-    model_config = ConfigDict(
-        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
-    )
+    model_config = ConfigDict(validate_by_name=True)
 
 
 def _rename_bounds(schema: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from tzlocal.windows_tz import win_tz
 from scheduling.model.fields import format_duration, parse_duration
 from scheduling.schedules.triggers import read_trigger
 from scheduling.schedules.zones import find_zone
+from tests.support.programs import ROOT
 from tests.support.schedules import Timing, cron, every, once, refused, windows
 
 CLEAN = {
@@ -245,3 +246,24 @@ print([name for name in ("azure", "aiohttp", "holidays", "tzlocal") if name in s
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines() == ["2027-01-02 00:00:00+00:00", "[]"]
+
+
+FIRST_USE_IN_THREADS = """
+import json, sys, threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+import scheduling.schedules.timetable
+
+sys.setswitchinterval(1e-5)
+triggers = json.loads(sys.argv[1])
+with ThreadPoolExecutor(len(triggers), initializer=threading.Barrier(len(triggers)).wait) as threads:
+    for timetable in threads.map(lambda each: scheduling.parse_schedule(each, datetime.now(UTC)), triggers):
+        print(timetable.description)
+"""
+
+
+def test_threads_can_read_the_first_schedules_of_a_process_together():
+    triggers = [CLEAN, cron("0 9 * * *"), {"type": "RRule", "rule": "FREQ=DAILY"}] * 4
+    command = [sys.executable, "-c", FIRST_USE_IN_THREADS, json.dumps(triggers)]
+    descriptions = subprocess.check_output(command, cwd=ROOT, timeout=60).splitlines()
+    assert descriptions == descriptions[:3] * 4
