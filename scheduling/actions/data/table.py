@@ -3,9 +3,10 @@
 import csv
 import html
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from types import SimpleNamespace
+from types import NoneType, SimpleNamespace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
@@ -67,10 +68,13 @@ class TableAction(DataAction):
                 )
         headers = list(dict.fromkeys(chain.from_iterable(rows)))
         evaluation.spend(STEP * len(headers) * len(rows))
-        text = evaluation.text
-        cells = ([cell if type(cell) is str else text(cell) for cell in map(row.get, headers)] for row in rows)
+        write, escape = (_csv, _no_formula) if inputs["format"] == "CSV" else (_html, html.escape)
+        # By a value's type. The text of a number, a boolean or null needs no escaping.
+        texts = defaultdict[type, Callable[[Any], str]](lambda: lambda value: escape(evaluation.text(value)))
+        texts.update({str: escape, int: str, bool: str, float: as_text, NoneType: lambda _: ""})
+        cells = ([texts[type(value)](value) for value in map(row.get, headers)] for row in rows)
         pieces, size = [], 0
-        for piece in (_csv if inputs["format"] == "CSV" else _html)(headers, cells):
+        for piece in write(list(map(escape, headers)), cells):
             evaluation.check_size(size := size + size_of(piece), "The table")
             pieces.append(piece)
         return "".join(pieces)
@@ -78,8 +82,7 @@ class TableAction(DataAction):
 
 def _csv(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
     writer = csv.writer(SimpleNamespace(write=str))  # writerow returns what `write` does: here, the line
-    for row in chain([headers], rows) if headers else ():
-        yield writer.writerow(map(_no_formula, row))
+    return map(writer.writerow, chain([headers], rows) if headers else ())
 
 
 def _no_formula(cell: str) -> str:
@@ -93,4 +96,4 @@ def _html(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str
 
 
 def _html_row(tag: str, cells: Sequence[str]) -> str:
-    return "<tr>" + "".join([f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells]) + "</tr>"
+    return f"<tr><{tag}>{f'</{tag}><{tag}>'.join(cells)}</{tag}></tr>" if cells else "<tr></tr>"

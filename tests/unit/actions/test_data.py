@@ -57,6 +57,12 @@ def over(kind, **inputs):
         (table("CSV", columns=COLUMNS), PEOPLE, "Who,Adult\r\nANN,True\r\nBO,False\r\n"),
         (table("CSV"), [], ""),
         (table("HTML"), [], "<table><tbody></tbody></table>"),
+        (table("HTML"), [{}], "<table><tbody><tr></tr></tbody></table>"),
+        (
+            table("CSV"),
+            [{"a": {"$content-type": "text/plain", "$content": "PTE="}, "b": -1e-7}],
+            "a,b\r\n'=1,-1E-07\r\n",
+        ),
         (
             table("HTML"),
             [{"<a>": {"b": "&"}}],
