@@ -3,7 +3,6 @@
 import gc
 import os
 import sys
-from asyncio import sslproto
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -34,6 +33,8 @@ def collect_garbage() -> None:
 
 
 def prepare_for_bursts() -> None:
+    from asyncio import sslproto  # the command line uses `load`, and starts without asyncio
+
     # A burst makes many objects and little garbage; by default they would be scanned after every 700.
     gc.set_threshold(_YOUNG_OBJECTS, 1, 1)
     # asyncio gives each TLS connection a buffer of 256 KiB, and a record holds only 16.

@@ -3,9 +3,12 @@
 import io
 import sys
 
+from scheduling import process
+
 
 def main() -> None:
     try:
+        process.load("scheduling.cli.app")
         from scheduling.cli.app import app
     except ModuleNotFoundError as error:  # the wheel that `tickless init` makes is for Azure, and leaves these out
         sys.exit(f"Error: The tickless command needs {error.name}. Run: pip install -r requirements-dev.txt")
