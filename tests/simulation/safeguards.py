@@ -134,7 +134,7 @@ SAFEGUARDS = {
         "await self.send(self._world.clock.now() + RECOVERY)",
         "pass",
     ),
-    "The spare of the leases joins no bundle": ('if spare.key.partition == "-":', "if False:"),
+    "The spare of the leases joins no bundle": ('spare.key.partition != "-" and', ""),
     "A dropped tombstone stays away": ("if reminder.of_tombstone:", "if False:"),
     "A row that has gone gets no tombstone": ("if existed and row.etag is None:", "if False:"),
     "A spare takes its reminder's place": ("reminder.spare_for == self.token or", ""),

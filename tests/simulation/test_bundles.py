@@ -54,22 +54,30 @@ async def test_slow_calls_leave_the_bundle_before_it_comes(rig, takes):
     assert len(rig.cloud.queue.messages) == JOBS
 
 
+@pytest.mark.parametrize("seconds", [2.4, 4.8, 7])
 @together
-async def test_a_bundle_is_closed_earlier_while_storage_is_slow(rig, monkeypatch):
-    await save_all(rig, once(HOUR))
+async def test_no_bundles_are_sent_while_the_queue_is_slow(rig, monkeypatch, seconds):
+    await save_all(rig, every(MINUTE))
     at_once, delivered = Remote._call, []
 
-    async def slowly(*call):
-        await asyncio.sleep(2.4)
-        reply = await at_once(*call)
-        await asyncio.sleep(2.4)
-        return reply
+    async def slowly(remote, method, arguments):
+        await asyncio.sleep(seconds if method in ("send", "hide", "remove") else 0)
+        return await at_once(remote, method, arguments)
 
-    monkeypatch.setattr(Remote, "_call", slowly)
     rig.cloud.choose = lambda what, faults, detail: (what == "deliver" and delivered.append(detail.body)) or None
-    await rig.until(2 * HOUR)
-    assert list(runs_by_job(rig).values()) == [1] * JOBS
+    with monkeypatch.context() as patch:
+        patch.setattr(Remote, "_call", slowly)
+        await rig.until(1.9 * MINUTE)  # The first bundle shows it, and may come.
+        rig.cloud.calls.clear()
+        delivered.clear()
+        await rig.until(10.9 * MINUTE)
     assert not any(b'"spares"' in body for body in delivered)
+    assert rig.cloud.calls["queue.send"] + rig.cloud.calls["queue.hide"] >= 9 * 2 * JOBS
+    await rig.until(12.5 * MINUTE)
+    rig.cloud.calls.clear()
+    await rig.until(13.5 * MINUTE)
+    assert rig.cloud.calls.total() == 4 * JOBS + 2
+    assert list(runs_by_job(rig).values()) == [13] * JOBS
 
 
 @pytest.mark.parametrize(

@@ -157,6 +157,8 @@ class Watcher:
         for claim in job.work.claims:
             if claim.run.id in open_before:
                 continue
+            if not claim.begins and claim.run.id in life.runs:
+                continue  # A rival request for the same run has just written its row. This claim makes no call.
             self.expect(claim.run.id not in life.claimed, "3 Nothing forks: a run is claimed twice", claim)
             life.claimed[claim.run.id] = claim.run, document
             if self._until(claim.time) > timedelta():

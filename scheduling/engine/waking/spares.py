@@ -22,26 +22,27 @@ FEWEST, MOST = 3, 32
 UNPACKING = timedelta(seconds=1)  # a bundle comes this much earlier, since its spares pass through the queue again
 CLOSING_SECONDS = 3  # before a bundle would come, the spares that are still in it get messages of their own
 
+SLOW_SEND = timedelta(seconds=1.5)  # with calls this slow, a bundle could not be closed before it comes
+
 
 class Spares:
     """Sends the spares of one process."""
 
     def __init__(self, world: World) -> None:
         self._world, self._slow_until = world, world.clock.now()
+        self._queue_is_slow = False
         self._latest: _Bundle | None = None
         self._keeping: set[asyncio.Task[None]] = set()
 
     async def send(self, reminder: Reminder) -> Sent:
-        """It waits for no other wake-up but those that the event loop already holds."""
-        now, bundle = self._world.clock.now(), self._latest
+        now = self._world.clock.now()
         spare = reminder.spare(self._world.mark(), self._due(now), now)
-        if spare.key.partition == "-":  # The store's own rows use only the first queue, and a bundle may go to any.
-            return await self._world.send(spare)
-        if bundle is None or not bundle.has_room:
-            bundle = self._latest = _Bundle(self._world)
-            self._keeping.add(task := asyncio.create_task(bundle.keep()))
-            task.add_done_callback(self._keeping.remove)
-        return await bundle.join(spare) or await self._world.send(spare)
+        # The store's own rows use only the first queue, and a bundle may go to any.
+        may_share = spare.key.partition != "-" and not self._queue_is_slow
+        try:
+            return (may_share and await self._open_bundle().join(spare)) or await self._world.send(spare)
+        finally:
+            self._queue_is_slow = self._world.clock.now() - now > SLOW_SEND
 
     async def unpack(self, arrived: Reminder, *, first_delivery: bool) -> None:
         """Give each spare of a bundle a message of its own, so that all instances share the work."""
@@ -58,6 +59,14 @@ class Spares:
     def note_read(self, asked: datetime) -> None:
         now = self._world.clock.now()
         self._slow_until = now + (now - asked)
+
+    def _open_bundle(self) -> "_Bundle":
+        """It waits for no other wake-up but those that the event loop already holds."""
+        if self._latest is None or not self._latest.has_room:
+            self._latest = _Bundle(self._world)
+            self._keeping.add(task := asyncio.create_task(self._latest.keep()))
+            task.add_done_callback(self._keeping.remove)
+        return self._latest
 
     def _due(self, now: datetime) -> datetime:
         # Where wake-ups outlast their spares, each would cause another, and the overload would keep itself up.
@@ -89,7 +98,7 @@ class _Bundle:
 
     async def keep(self) -> None:
         """Its whole life. If that is cut short, the bundle comes, and nothing is lost."""
-        self._is_gathering, began = False, self._world.clock.now()
+        self._is_gathering = False
         with suppress(Unavailable, BadSetting):  # The wake-ups meet these too, and report them.
             try:
                 if len(self.spares) >= FEWEST:
@@ -97,9 +106,7 @@ class _Bundle:
             finally:
                 self._tried.set()
             if self._sent:
-                # Closing takes two calls, which may be as slow as that one. If it is late, every spare comes twice.
-                now = self._world.clock.now()
-                seconds = hidden_seconds(self._sent.reminder.due - 2 * (now - began), now) - CLOSING_SECONDS
+                seconds = hidden_seconds(self._sent.reminder.due, self._world.clock.now()) - CLOSING_SECONDS
                 with suppress(TimeoutError):
                     async with asyncio.timeout(seconds):
                         await self._emptied.wait()
