@@ -8,15 +8,16 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from scheduling.jobs.earlier import MEMORY, Earlier, extended, recalled, reduced
 from scheduling.model.classes import dataclass
 from scheduling.schedules.grids.spans import END, Spans, common, union, without
 from scheduling.schedules.instants import DAY, HOUR, ORIGIN, to_datetime, to_instant, to_wall
-from scheduling.schedules.nominal import Scale
+from scheduling.schedules.nominal import NominalTimes, Scale
 from scheduling.schedules.timetable import Occurrence, Timetable
 
 # So many occurrences are followed one by one when they move. More are a backlog.
 FEW = 12
-TAKEN_KEPT, MOST_TAKEN = 8, 64
+RAN_KEPT, MOST_TAKEN = 8, 64
 PASSED_KEPT = 4
 # Weekends and holidays move an occurrence less far than this.
 REACH = 14 * DAY
@@ -36,9 +37,9 @@ class Position:
 
     cursor: Occurrence | None = None  # the first occurrence not yet taken up
     owed: Spans | None = None  # nominal times; None in a row of format 1
-    taken: Spans = ()  # the latest nominal times that ran or were recorded, which an edit must not bring back
-    ran: tuple[int, ...] = ()  # the instants that the latest of those had
-    aside: Spans = ()  # what earlier schedules took that this one cannot be compared with, for a later edit
+    taken: Spans = ()  # What this schedule names in these spans has run or been recorded. No edit brings it back.
+    earlier: Earlier = ()  # what the schedules before it took
+    ran: tuple[int, ...] = ()  # the instants of the latest runs
     open: Spans = ()  # the instants that the job has not gone past, where a new schedule may begin
     passed: tuple[Passed, ...] = ()  # the latest few, in case the clock was wrong
     since: datetime | None = None  # when the cursor last moved into the past; no run is due, or late, before it
@@ -74,23 +75,42 @@ class Position:
         """The occurrences from the cursor to `last` have been run or recorded."""
         assert self.cursor and self.owed is not None
         nominal, first, end = timetable.nominal, to_instant(self.cursor.time), to_instant(last)
-        self.remember(timetable, nominal.trimmed(common(nominal.of(((first, end),)), self.owed)), end)
+        landed = nominal.of(((first, end),))  # A run counts for all that meet it. A range leaves out its pauses.
+        self._remember(timetable, nominal.trimmed(landed if first == end else common(landed, self.owed)), end)
         if nominal.scale is Scale.WALL:
-            self.ran = (*self.ran[1 - TAKEN_KEPT :], end)
+            self.ran = (*self.ran[1 - RAN_KEPT :], end)
         self.last_scheduled = max(last, self.last_scheduled or last)
         self.window_end = last if self.cursor.window_start else None
         self.open, self.cursor, self.promised = without(self.open, ((0, end),)), None, None
         self.owe(timetable, without(self.owed, nominal.of(((0, end),))))
 
-    def remember(self, timetable: Timetable, new: Spans, present: int) -> None:
-        """Add these nominal times to `taken`, whether or not this timetable names them."""
-        if timetable.nominal.scale is Scale.UTC:
-            return  # they cannot move, so `open` says it all
-        wall = to_wall(present, timetable.zone)
-        # A mistyped year in `exclude` can make years of occurrences meet in one run. They come back when it is mended.
-        self.taken = union(self.taken, new[:1], common(new[1:], ((0, wall + REACH),)))
-        if len(self.taken) > TAKEN_KEPT:
-            self.taken = _shortened(self.taken, wall)
+    def _remember(self, timetable: Timetable, new: Spans, present: int) -> None:
+        nominal, taken, oldest = timetable.nominal, self.taken, min(present, new[0][0] if new else END) - MEMORY
+        if self.earlier:
+            self.earlier = tuple(each for each in self.earlier if each.last >= oldest)
+        if nominal.scale is not Scale.UTC:  # Those cannot move, so `open` says it all.
+            # A mistyped year in `exclude` can make years of occurrences meet. They come back when it is mended.
+            near = common(new[1:], ((0, to_wall(present, timetable.zone) + REACH),)) if new[1:] else ()
+            taken = _joined(nominal, taken, landing(nominal, (*new[:1], *near)))
+        if taken:
+            self.taken = tuple(span for span in taken[-MOST_TAKEN:] if span[1] >= oldest)
+
+    def set_aside(self, timetable: Timetable, nominals: Spans, now: datetime) -> None:
+        """Keep these nominal times of a schedule that is being replaced."""
+        if timetable.trigger.type != "SlidingWindow":  # A window and a plain occurrence never stand for each other.
+            wall = to_wall(to_instant(now), timetable.zone)
+            self.earlier = extended(self.earlier, timetable.nominal, nominals, wall)
+
+    def inherit(self, timetable: Timetable) -> None:
+        """A new schedule has taken those of its occurrences that earlier ones took."""
+        nominal, has_windows = timetable.nominal, timetable.trigger.type == "SlidingWindow"
+        self.taken = () if has_windows else nominal.gathered(recalled(self.earlier, nominal))
+
+    def owe_the_rest(self, timetable: Timetable, nominals: Spans) -> None:
+        """After `inherit`, owe these nominal times but for what is taken. Each hole makes the row longer."""
+        self.owe(timetable, without(nominals, timetable.nominal.trimmed(common(self.taken, nominals))[:MOST_TAKEN]))
+        past = sum(last < nominals[0][0] for _, last in self.taken) if nominals else len(self.taken)
+        self.taken = self.taken[max(0, past - RAN_KEPT) :][:MOST_TAKEN]  # `earlier` still has them all
 
     def note_passed(self, first: int, last: int, *, missed: bool = False) -> None:
         # The longest stays, since a clock that jumped will have made it.
@@ -120,7 +140,7 @@ class Position:
             nominals = timetable.nominal.of(instants)
             self.passed = tuple(each for each in self.passed if each not in wrong)
             self.open, self.taken = union(self.open, instants), without(self.taken, nominals)
-            self.aside = without(self.aside, nominals)
+            self.earlier = reduced(self.earlier, nominals)
             self.ran = tuple(each for each in self.ran if not common(instants, ((each, each),)))
             if any(to_datetime(each.last) == self.last_scheduled for each in wrong):
                 self.last_scheduled = to_datetime(max(self.ran)) if self.ran else None
@@ -147,8 +167,7 @@ class Position:
     def has_taken(self, timetable: Timetable, time: datetime) -> bool:
         """Whether an occurrence that lands at this time has run or been recorded, and no other there is owed."""
         instant = to_instant(time)
-        nominals = timetable.nominal.of(((instant, instant),))
-        return bool(common(nominals, self.taken)) and not self.pending(timetable).between(time, time, 1)
+        return self._took_one_at(timetable.nominal, instant) and not self.pending(timetable).between(time, time, 1)
 
     def unbroken_until(self) -> datetime | None:
         """Where the first pause after the cursor begins."""
@@ -160,10 +179,12 @@ class Position:
         instant, last = to_instant(time), to_instant(self.last_scheduled or ORIGIN)
         if instant in (last, *self.ran):
             return instant
-        nominal = timetable.nominal
-        if instant < last and next(nominal.points(common(nominal.of(((instant, instant),)), self.taken)), None):
+        if instant < last and self._took_one_at(timetable.nominal, instant):
             return min(last, instant + DAY - 1)
         return None
+
+    def _took_one_at(self, nominal: NominalTimes, instant: int) -> bool:
+        return any(nominal.points(common(nominal.of(((instant, instant),)), self.taken)))
 
     def _adopt(self, timetable: Timetable, now: datetime) -> None:
         """Format 1 kept only the cursor's instant, under rules that may have changed since."""
@@ -177,17 +198,23 @@ class Position:
         if cursor and cursor.window_start:
             self.window_end = cursor.window_start
         self.open = union(without(self.open, ((0, min(first, to_instant(now)) - 1),)), ((first, first),))
-        self.remember(timetable, timetable.nominal.trimmed(timetable.nominal.of(((last, last),))), last)
+        self._remember(timetable, timetable.nominal.trimmed(timetable.nominal.of(((last, last),))), last)
         self.owe(timetable, timetable.nominal.of(without(self.open, ((0, first - 1),))))
 
 
-def _shortened(taken: Spans, wall: int) -> Spans:
-    """One span for each of the latest days. Times after `wall` ran early, and stay apart unless they are many."""
-    horizon = wall if len(taken) <= MOST_TAKEN else END
-    days = [taken[0]]
-    for first, last in taken[1:]:
-        if last <= horizon and last // DAY == days[-1][1] // DAY:
-            days[-1] = days[-1][0], last
-        else:
-            days.append((first, last))
-    return tuple(days[max(0, sum(last <= wall for _, last in days) - TAKEN_KEPT) :])
+def landing(nominal: NominalTimes, spans: Spans) -> Spans:
+    """A range of occurrences does not stand for the days off that it passes over."""
+    holes = [
+        hole for first, last in spans if first < last for hole in nominal.left_out(max(first, last - MEMORY), last)
+    ]
+    return nominal.trimmed(without(spans, union(tuple(holes)))) if holes else spans
+
+
+def _joined(nominal: NominalTimes, taken: Spans, new: Spans) -> Spans:
+    """Their union. A new span joins its neighbour if the schedule names nothing between them."""
+    ends, spans = {end for span in new for end in span}, list(union(taken, new))
+    for index in range(len(spans) - 1, 0, -1):
+        (first, before), (after, last) = spans[index - 1 : index + 1]
+        if (before in ends or after in ends) and next(nominal.points(((before + 1, END),)), END) >= after:
+            spans[index - 1 : index + 1] = [(first, last)]
+    return tuple(spans)

@@ -6,11 +6,10 @@ from itertools import islice
 from scheduling.jobs import backfills, skips
 from scheduling.jobs.dispatch import MOST_COUNTED, add_range
 from scheduling.jobs.job import Job
-from scheduling.jobs.position import FEW, MOST_TAKEN, TAKEN_KEPT, Position
+from scheduling.jobs.position import FEW, Position, landing
 from scheduling.runs.run import Origin, RunStatus
 from scheduling.schedules.grids.spans import ALWAYS, END, Spans, common, union, without
 from scheduling.schedules.instants import LATEST, MICROSECOND, ORIGIN, to_instant
-from scheduling.schedules.nominal import NominalTimes
 from scheduling.schedules.timetable import Occurrence, Timetable
 
 DROPPED = "The schedule was changed before this run started."
@@ -71,49 +70,15 @@ def _carry_over(old: Job, new: Job, now: datetime, mark: str) -> None:
         position.note_passed(past[-1][0], past[-1][1])
     position.open, position.cursor, position.window_end = without(position.open, past), None, None
     fresh = ALWAYS if is_once else timetable.nominal.of(position.open)
-    if _has_windows(old, new):
-        position.taken = position.aside = ()
-    else:
-        _carry_taken(position, old.timetable.nominal, timetable.nominal)
-        position.taken = _only_what_ran(position.taken, fresh, old.timetable.nominal, timetable.nominal)
+    position.set_aside(old.timetable, position.taken, now)
+    position.inherit(timetable)
     overdue, moved = _overdue(old, new, now, mark), _moved_into_the_past(old, new, fresh, now, mark)
     if moved or not (overdue or position.cursor):
         position.since = now
-    position.owe(timetable, without(union(fresh, overdue, moved), position.taken))
+    position.owe_the_rest(timetable, union(fresh, overdue, moved))
     # Code may end its job's schedule. Refused, it would leave the old one running.
     if is_once or not (new.declared or (position.cursor and (overdue or moved))):
         timetable.check(now, on_creation=False)
-
-
-def _carry_taken(position: Position, was: NominalTimes, now_is: NominalTimes) -> None:
-    """A run on the 9th and a run for the 9th working day are remembered apart. A monthly job's 9th is both."""
-    plain, working = (position.aside, position.taken) if was.by_working_day else (position.taken, position.aside)
-    if was.by_date:
-        working = union(working, was.trimmed(plain))
-    plain, working = now_is.rescaled(plain, was), now_is.rescaled(working, was)
-    if now_is.by_date:
-        plain = union(plain, now_is.trimmed(working))
-    position.taken, aside = (working, plain) if now_is.by_working_day else (plain, working)
-    position.aside = aside[-2 * TAKEN_KEPT :]
-
-
-def _only_what_ran(taken: Spans, fresh: Spans, was: NominalTimes, now_is: NominalTimes) -> Spans:
-    """A span of `taken` also covers the times between its runs. They must not hide what the new schedule owes."""
-
-    def ran_in(first: int, last: int) -> list[int]:
-        return list(islice(was.points(was.converted(((first, last),), now_is)), MOST_TAKEN + 1))
-
-    def is_same(point: int) -> bool:
-        days = (now_is.working_day(first) for first, _ in now_is.converted(((point, point),), was))
-        return len({was.working_day(point), *days} - {None}) < 2
-
-    # Only the schedule that made a span can tell what is in it.
-    own = tuple(span for span in taken if all(ran_in(end, end) for end in span))
-    for part in now_is.trimmed(common(own, fresh)):
-        if len(points := ran_in(*part)) <= MOST_TAKEN:
-            same = tuple((point, point) for point in points if is_same(point))
-            taken = union(without(taken, (part,)), now_is.converted(same, was))
-    return taken
 
 
 def _overdue(old: Job, new: Job, now: datetime, mark: str) -> Spans:
@@ -126,6 +91,7 @@ def _overdue(old: Job, new: Job, now: datetime, mark: str) -> Spans:
     if len(ranges) > FEW or cursor.window_start:
         ranges = [(cursor, old.pending.latest(now) or cursor.time)]
     kept: Spans = ()
+    dropped: Spans = ()
     for first, last in ranges:
         instants: Spans = ((to_instant(first.time), to_instant(last)),)
         owed = was.nominal.trimmed(common(was.nominal.of(instants), old.position.owed or ()))
@@ -144,8 +110,10 @@ def _overdue(old: Job, new: Job, now: datetime, mark: str) -> Spans:
             kept, position.open = union(kept, now_is.nominal.of(instants)), union(position.open, instants)
             continue
         _drop(new, old.pending, first, last, now, mark)
-        if now_is.trigger.type != "Once":  # which its owner may well put back
-            position.remember(now_is, nominals, to_instant(now))
+        dropped = union(dropped, owed)
+    if dropped and now_is.trigger.type != "Once":  # which its owner may well put back
+        position.set_aside(was, landing(was.nominal, dropped), now)
+        position.inherit(now_is)
     return kept
 
 

@@ -4,14 +4,16 @@ A job remembers which nominal times it still owes. Their instants are worked out
 holiday or a new offset can move an occurrence but never make it another one.
 """
 
-from collections.abc import Iterator
-from enum import Enum, auto
+from collections.abc import Iterable, Iterator
+from enum import Enum, StrEnum, auto
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from scheduling.schedules.grids.base import Grid
 from scheduling.schedules.grids.daylight import SecondPass, changes
-from scheduling.schedules.grids.spans import ALWAYS, END, Spans, Within, union, without
+from scheduling.schedules.grids.spans import ALWAYS, END, Span, Spans, Within, union, without
 from scheduling.schedules.grids.workdays import NthWorkingDays
 from scheduling.schedules.instants import DAY, EARLIEST, HOUR, LATEST, place, to_datetime, to_wall
 from scheduling.schedules.layout import Layout
@@ -27,6 +29,28 @@ class Scale(Enum):
     WALL = auto()  # a time on the zone's clock
     START = auto()  # elapsed time on the clock of a local `startTime` or `at`
     UTC = auto()  # the instant itself: a schedule that runs all day must have no silent hour
+
+
+class Sort(StrEnum):
+    """How a schedule names its days."""
+
+    DAY = auto()  # as a daily or a weekly one does
+    DATE = auto()  # a few dates in the month
+    WORKING = auto()  # the nth working day
+    WORKING_FROM_END = auto()
+    ELAPSED = auto()
+
+    def stands_for(self, other: "Sort") -> bool:
+        """The 9th working day stands for the 9th of the month, but not for a daily job's run on the 9th."""
+        return self is other or (Sort.DATE in (self, other) and Sort.ELAPSED not in (self, other))
+
+
+class Meaning(NamedTuple):
+    """What another schedule must know of a nominal time, to tell whether it names the same occurrence."""
+
+    sort: Sort
+    origin: tuple[int, ...]  # Schedules with one origin share their nominal times, in whatever zone.
+    lead: int  # For the others, adding this gives the wall time, or the instant of an elapsed time.
 
 
 class Borrowed(NamedTuple):
@@ -60,19 +84,62 @@ class NominalTimes:
         if local and layout.walls is None and (layout.step is None or layout.step > HOUR):
             self.scale, self._offset = Scale.START, layout.anchor.wall - layout.anchor.instant
 
-    @property
-    def by_working_day(self) -> bool:
-        return isinstance(self._layout.shift, NthWorkingDays)
+    @cached_property
+    def meaning(self) -> Meaning:
+        layout = self._layout
+        if layout.walls is None:
+            origin = (layout.anchor.wall,) if self.scale is Scale.START else ()
+            return Meaning(Sort.ELAPSED, origin, -self._offset)
+        sort = Sort.DATE if 0 < _dates_in_a_month(layout) <= FEW_DATES else Sort.DAY
+        sort = Sort.WORKING if isinstance(layout.shift, NthWorkingDays) else sort
+        return Meaning(sort, tuple(map(int, self._borrowed or ())), self._lead)
 
-    @property
-    def by_date(self) -> bool:
-        """Whether its days are a few dates in the month."""
-        return 0 < _dates_in_a_month(self._layout) <= FEW_DATES
+    def identity(self, nominal: int) -> tuple[Meaning, int]:
+        """An occurrence in terms that need no schedule. The nth working day is on the nth day from the same end."""
+        shift, day = self._layout.shift, (nominal + self._lead) // DAY
+        if not isinstance(shift, NthWorkingDays) or not (nth := shift.position(day)):
+            return self.meaning, nominal
+        meaning = self.meaning if nth > 0 else self.meaning._replace(sort=Sort.WORKING_FROM_END)
+        return meaning, nominal + (shift.span(day)[nth - (nth > 0)] - day) * DAY
 
-    def working_day(self, nominal: int) -> int | None:
-        """Which working day of its month a nominal time stands for, if any."""
-        shift = self._layout.shift
-        return shift.position((nominal + self._lead) // DAY) if isinstance(shift, NthWorkingDays) else None
+    def adopted(self, meaning: Meaning, times: list[int]) -> list[int]:
+        """The reverse of `identity`, for the occurrences of any schedule. It leaves out what cannot be compared."""
+        own, shift = self.meaning, self._layout.shift
+        if meaning.origin != own.origin:
+            times = [time + meaning.lead - own.lead for time in times]
+        if isinstance(shift, NthWorkingDays):
+            return self._on_stand_ins(shift, meaning.sort, times)
+        if not own.sort.stands_for(meaning.sort) or (self.scale is Scale.UTC and own.sort is Sort.ELAPSED):
+            return []
+        return [_placed(time, self._layout.zone) for time in times] if self.scale is Scale.UTC else times
+
+    def _on_stand_ins(self, shift: NthWorkingDays, sort: Sort, times: list[int]) -> list[int]:
+        """Where two working days have one date, one of them has another day as its nominal time."""
+        moves = {}
+        for day in chain.from_iterable({shift.span((time + self._lead) // DAY) for time in times}):
+            meaning, midnight = self.identity(day * DAY - self._lead)
+            if shift.position(day) and meaning.sort.stands_for(sort):
+                moves[(midnight + self._lead) // DAY] = day * DAY - self._lead - midnight
+        return [time + moves[day] for time in times if (day := (time + self._lead) // DAY) in moves]
+
+    def gathered(self, nominals: Iterable[int]) -> Spans:
+        """The fewest spans in which the schedule names only these times, and all of them that it does name."""
+        spans: list[Span] = []
+        named, unbroken = EARLIEST, False
+        for nominal in sorted(nominals):
+            if named < nominal:
+                named, unbroken = next(self.points(((nominal, END),)), END), False
+            if named == nominal:
+                spans.append((spans.pop()[0] if unbroken else nominal, nominal))
+                named, unbroken = next(self.points(((nominal + 1, END),)), END), True
+        return tuple(spans)
+
+    def left_out(self, first: int, last: int) -> Spans:
+        """The days between two nominal times whose occurrences the calendar drops."""
+        if (shift := self._layout.shift) is None:
+            return ()
+        days = range((first + self._lead) // DAY + 1, (last + self._lead) // DAY)
+        return _moved(tuple((day * DAY, (day + 1) * DAY - 1) for day in days if not shift.target(day)), -self._lead)
 
     def of(self, instants: Spans) -> Spans:
         """The nominal times that land on these instants."""
@@ -88,15 +155,10 @@ class NominalTimes:
         return (instant + self._offset for instant in _points(grid))
 
     def converted(self, nominals: Spans, other: "NominalTimes") -> Spans:
-        """Another schedule's nominal times as this one's, or none if the two cannot be compared.
-
-        The 9th working day stands for the 9th of the month, but not for the run that a daily job has on the 9th.
-        """
-        differ = self.by_working_day != other.by_working_day and not (self.by_date or other.by_date)
-        return () if differ else self.rescaled(nominals, other)
-
-    def rescaled(self, nominals: Spans, other: "NominalTimes") -> Spans:
-        """The same times on this schedule's scale, whatever they stand for."""
+        """Another schedule's nominal times as this one's, or none if the two cannot be compared."""
+        sorts = self.meaning.sort, other.meaning.sort
+        if Sort.WORKING in sorts and not Sort.stands_for(*sorts):
+            return ()
         if other.scale is self.scale is Scale.START and other._layout.start != self._layout.start:
             return _moved(nominals, self._offset - other._offset)  # Each has the clock of its own start.
         if other.scale is self.scale:

@@ -45,7 +45,12 @@ class CalendarStory(Story):
         return frozenset(today + timedelta(self.random.randint(-2, 6)) for _ in range(self.random.randint(0, 3)))
 
     def plan(self, job_id):
-        return super().plan(job_id) | {"type": "Recurrence", "schedule": None}
+        return super().plan(job_id) | {"type": "Recurrence", "schedule": None, "past": []}
+
+    async def ask(self, plan, job_id, step, engine):
+        """Edits often come in a row, as when someone corrects a mistake."""
+        for _ in range(self.random.choice([1, 1, 3, 4]) if step in ("edit", "retime") else 1):
+            await super().ask(plan, job_id, step, engine)
 
     def draw(self, field):
         random = self.random
@@ -58,7 +63,7 @@ class CalendarStory(Story):
                 days = random.sample([*range(1, 29), -1] if kind == "month" else range(7), 6 if kind == "month" else 2)
                 return kind, tuple(sorted(days))
             case "hours":
-                return tuple(sorted(random.sample([0, 2, 3, 9, 23], random.choice([1, 1, 2]))))
+                return tuple(sorted(random.sample([0, 2, 3, 9, 23], random.choice([1, 1, 2, 3]))))
             case "zone":
                 return random.choice([world_data.ZONE] * 3 + ["America/Chicago"])
             case "on_day_off":
@@ -80,11 +85,17 @@ class CalendarStory(Story):
     def document(self, plan, *, new_timing):
         random, fields = self.random, list(Schedule.__annotations__)
         schedule = plan["schedule"] or Schedule(**{field: self.draw(field) for field in fields})
-        if new_timing or random.random() < 0.6:
-            changed = random.sample([*fields, *["on_day_off", "exclude"] * 3, "days", "days"], random.randint(1, 3))
+        if plan["past"] and random.random() < 0.25:  # back to days and hours that it has had
+            past = random.choice(plan["past"][-4:])
+            schedule = replace(schedule, days=past.days, hours=past.hours, on_day_off=self.draw("on_day_off"))
+        elif new_timing or random.random() < 0.6:
+            changed = random.sample(
+                [*fields, *["on_day_off", "exclude"] * 3, *["days", "hours"] * 2], random.randint(1, 3)
+            )
             schedule = replace(schedule, **{field: self.draw(field) for field in changed})
         document = super().document(plan, new_timing=False)
         plan["schedule"] = self.schedules[document["description"]] = schedule
+        plan["past"].append(schedule)
         document["trigger"] = {key: plan[key] for key in ("runtimeConfiguration", "conditions")} | _trigger(schedule)
         document["options"] |= {"jitter": schedule.jitter, "grace": "PT2H", "calendar": _calendar(schedule)}
         return document

@@ -98,9 +98,11 @@ def _expect_none_lost(story, life, runs, eras, done, horizon):
 
 
 def _joins_what_is_done(nominal, era, following, done):
-    """It has moved onto an earlier run, or an edit has kept another nominal time of its overdue occurrence."""
+    """It has moved onto an earlier run, or an edit has kept its overdue run under another nominal time."""
     instant, past = era.landings.get(nominal), era.begun if nominal in following.landings else following.begun
-    return bool(instant and instant < past and any(era.landings.get(other) == instant for other in done))
+    eras = [era] if nominal in following.landings or following.by_upgrade else [era, following]
+    others = {each.landings.get(other) for each in eras for other in done}
+    return bool(instant and instant < past and instant in others)
 
 
 def _data_at(story, time):
@@ -181,7 +183,8 @@ def _was_owed(nominal, eras, horizon, slack):
             ahead = True
             if instant < min(following.asked - slack, horizon):
                 for place, later in enumerate(eras[index + 1 :], index + 1):
-                    if later.by_upgrade and later.landings.get(nominal, later.begun) > later.begun + slack:
+                    kept = later.by_upgrade or all(nominal in each.landings for each in eras[index:place])
+                    if kept and later.landings.get(nominal, later.begun) > later.begun + slack:
                         return _was_owed(nominal, eras[place:], horizon, slack)  # it lies ahead again
                 # New data that takes it off the schedule before a worker has come to it leaves no record.
                 return all(nominal in later.landings for later in eras[index:] if later.by_upgrade)

@@ -495,3 +495,53 @@ async def test_a_monthly_job_west_of_greenwich_can_become_an_hourly_one(rig):
     await rig.save(cron("30 * * * *", timeZone="America/Chicago"))
     await rig.until(2 * HOUR)
     assert ran(rig) == ["01-04 00:30", "01-04 01:30"]
+
+
+@pytest.mark.parametrize("between", [[], [monthly(20)], [monthly(20), cron("0 12 * * MON")]])
+@virtual
+async def test_the_runs_of_a_day_hide_no_time_between_them_after_several_edits(rig, between):
+    await rig.save(cron("0 8-17 * * *"))
+    await rig.until(on(9, 18))
+    for trigger in between:
+        await rig.save(trigger)
+    await rig.save(cron("0,30 12,13 9 * *"), options=calendar("Next"))
+    await rig.until(on(12))
+    assert ran(rig)[-3:] == ["01-09 17:00", "01-11 12:30", "01-11 13:30"]
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        {"type": "Request"},
+        {"type": "Once", "at": "2027-03-01T09:00", "timeZone": "UTC"},
+        {"type": "SlidingWindow", "recurrence": {"frequency": "Day", "startTime": "2027-02-10T00:00Z"}},
+        {"recurrence": {"frequency": "Hour", "interval": 5, "startTime": "2027-02-10T00:00Z"}},
+    ],
+)
+@virtual
+async def test_a_payday_stays_done_through_a_schedule_that_has_no_days(rig, between):
+    await rig.save(monthly(-1), options=calendar("Previous"))
+    await rig.until(on(29, 12))
+    await rig.save(between)
+    await rig.save(monthly(-1), options=calendar("Next"))
+    await rig.until(on(40))
+    assert ran(rig) == ["01-29 09:00"]
+
+
+@virtual
+async def test_a_missed_range_does_not_hide_a_day_off_that_it_passed_over(rig):
+    await rig.save(cron("0 9,12 8,9,11 * *"), options=calendar("Skip") | {"grace": "PT1M"})
+    rig.cloud.stop_hosts(on(11, 10))
+    await rig.until(on(11, 11))
+    await rig.save(cron("0 12 9 * *"), options=calendar("Next"))
+    await rig.until(on(12))
+    assert ran(rig) == ["01-11 12:00"]
+
+
+@virtual
+async def test_a_run_that_was_put_off_for_months_is_remembered(rig):
+    await rig.save(cron("0 9 15 1 *"), options=calendar("Next", exclude=["2027-01-15/2027-03-31"]))
+    await rig.until(on(91, 12))
+    await rig.save(cron("0 9 15 1 *"), options=calendar("Next", exclude=["2027-01-15/2027-04-01"]))
+    await rig.until(on(95))
+    assert ran(rig) == ["04-01 09:00"]

@@ -9,8 +9,10 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import pytest
+from pydantic import TypeAdapter
 
 from scheduling.jobs import saving
+from scheduling.jobs.position import MOST_TAKEN, Position
 
 DAY = timedelta(days=1)
 CREATED, END = datetime(2027, 1, 1, 0, 1, tzinfo=UTC), datetime(2027, 3, 10, tzinfo=UTC)
@@ -162,6 +164,57 @@ def test_an_edit_keeps_each_occurrence_once(before, after):
         assert ran - must - may == set(), ("doubled or made up", old, new, now)
 
 
+def not_yet_run(schedule, times, done):
+    """`done` has, for each local time, the schedules that ran it."""
+
+    def stands_for(was):
+        same_end = was.from_end == schedule.from_end or not was.sort == schedule.sort == "working"
+        return are_related(was.sort, schedule.sort) and same_end
+
+    return [each for each in times if not any(map(stands_for, done[each]))]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_chain_of_edits_keeps_each_occurrence_once(seed):
+    for number in range(30):
+        follow_a_chain(Random(f"{seed} {number}"))
+
+
+def follow_a_chain(random):
+    """After each edit, what lies ahead is just what no schedule before it has run."""
+    began = now = datetime(2027, 1, random.randint(8, 29), random.randint(7, 19), 30, tzinfo=UTC)
+    job, chain, done, instants = None, [], defaultdict(list), set()
+    for _ in range(random.randint(4, 7)):
+        zone = random.choice(["Europe/Oslo"] * 3 + ["America/Chicago"])
+        sort = random.choice([*ON_THE_CLOCK * 3, "hourly", "elapsed", "window"] if job else ON_THE_CLOCK)
+        new = draw(random, sort, began, zone)
+        if chain and random.random() < 0.4 and (back := random.choice(chain)[0]).sort in ON_THE_CLOCK:
+            new = back._replace(zone=zone, on_day_off=random.choice([None, "Next", "Previous"]))
+        if job and new.sort == chain[-1][0].sort == "window":
+            continue
+        chain.append((new, now))
+        named, job = occurrences(new), save(job, new, now if job else CREATED)
+        if len(chain) > 1 and new.sort in (*ON_THE_CLOCK, "hourly"):
+            horizon = now + (3 if new.sort == "hourly" else 20) * DAY
+            owed = {each for each in named if now < each <= horizon and not_yet_run(new, named[each], done)}
+            ahead = {each for each in run_until(job.copy(), horizon) if each > now}
+            assert owed - ahead == set(), ("lost", chain)
+            assert ahead - owed == set(), ("doubled", chain)
+        if len(chain) > 1 and random.random() < 0.5:
+            now += timedelta(hours=random.choice([1, 4, 20, 50]))
+        elif len(chain) > 1 and not (job.upcoming and job.upcoming.time <= now):
+            continue
+        ran = job.pending.between(CREATED, now, 1000)
+        singly = run_until(job, now, as_one=random.random() < 0.3)
+        assert instants.isdisjoint(ran), ("doubled", chain)
+        instants.update(singly if new.sort in ON_THE_CLOCK else ())
+        for instant in ran if new.sort in ON_THE_CLOCK else ():
+            fresh = not_yet_run(new, named[instant], done)
+            assert fresh, ("doubled", instant, chain)
+            for each in fresh:
+                done[each].append(new)
+
+
 def on(day, month=1):
     return date(2027, month, day)
 
@@ -193,12 +246,52 @@ def test_what_has_run_keeps_its_meaning_through_several_edits(edited, schedules,
     assert job.upcoming.time.date() == next_run
 
 
-def test_a_working_day_is_not_taken_for_one_that_counts_from_the_other_end():
-    def with_days(job, days, now):
-        edited = document(NINTH_WORKING)
-        edited["trigger"]["recurrence"]["schedule"]["workingDays"] = days
-        return saving.save("job", edited, saving.Conditions(), job)(job, now, "mark")
+def with_working_days(job, days, now, weekend=WEEK[5:]):
+    edited = document(NINTH_WORKING._replace(on_day_off="Skip"))
+    edited["trigger"]["recurrence"]["schedule"]["workingDays"] = days
+    edited["options"]["calendar"]["weekend"] = weekend
+    return saving.save("job", edited, saving.Conditions(), job)(job, now, "mark")
 
-    job, now = with_days(None, [-12], CREATED), datetime(2027, 1, 16, tzinfo=UTC)
+
+def test_a_working_day_is_not_taken_for_one_that_counts_from_the_other_end():
+    job, now = with_working_days(None, [-12], CREATED), datetime(2027, 1, 16, tzinfo=UTC)
     assert [each.date() for each in run_until(job, now)] == [on(14)]
-    assert with_days(job, [20, -12], now).upcoming.time.date() == on(28)
+    assert with_working_days(job, [20, -12], now).upcoming.time.date() == on(28)
+
+
+def test_a_working_day_stays_done_when_another_takes_its_date():
+    job, now = with_working_days(None, [20, -12], CREATED), datetime(2027, 1, 14, 12, tzinfo=UTC)
+    assert [each.date() for each in run_until(job, now)] == [on(14)]
+    job = with_working_days(job, [-12], now, ["Sunday"])  # which moves it to the 18th
+    assert job.upcoming.time.month == 2
+
+
+def with_cron(job, expression, now, on_day_off=None):
+    edited = document(DAILY._replace(on_day_off=on_day_off)) | {"trigger": {"type": "Cron", "expression": expression}}
+    return saving.save("job", edited, saving.Conditions(), job)(job, now, "mark")
+
+
+def size_of(job):
+    return len(TypeAdapter(Position).dump_json(job.position, exclude_defaults=True))
+
+
+def test_a_row_stays_small_through_edits_and_forgets_them_in_time():
+    job, now = None, CREATED
+    for minute in range(20):
+        job = with_cron(job, f"{minute},{minute + 7},45 8,9,13-17 * * MON-FRI", now)
+        run_until(job, now := now + 3 * DAY)
+        assert size_of(job) < 1500
+    assert job.position.earlier
+    run_until(job, now + 46 * DAY)
+    assert not job.position.earlier
+
+
+def test_a_dense_schedule_leaves_out_only_so_many_times_that_ran_early():
+    friday = datetime(2027, 1, 8, 23, tzinfo=UTC)
+    job = with_cron(None, "*/5 9-17 * * *", friday - DAY, "Previous")
+    run_until(job, friday)
+    job = with_cron(job, "* 9-17 * * *", friday)
+    assert size_of(job) < 6000
+    ran = run_until(job, friday + 2 * DAY)
+    assert len(ran) == 2 * 9 * 60 - MOST_TAKEN
+    assert [each.minute for each in ran[:5]] == [1, 2, 3, 4, 6]
