@@ -13,10 +13,11 @@ from scheduling.jobs.position import Position
 from scheduling.model.classes import dataclass
 from scheduling.model.errors import UnreadableData
 from scheduling.runs.run import Origin, RunStatus, id_after
-from scheduling.schedules.grids.spans import END, without
+from scheduling.schedules.grids.spans import END
 from scheduling.schedules.instants import to_instant
-from scheduling.schedules.nominal import Scale
+from scheduling.schedules.options import Options
 from scheduling.schedules.recurrence import Bounds
+from scheduling.schedules.timetable import Timetable
 from scheduling.schedules.triggers import AnyTrigger, RecurringTrigger
 
 WHY = "The job could not be read from this time until it was replaced."
@@ -42,6 +43,7 @@ def restart(old: Job, new: Job, now: datetime, mark: str) -> None:
     """The job keeps its place if its trigger is the same, in whatever zone. Otherwise it starts from now."""
     before, timetable = old.position, new.timetable
     position = Position(since=now, last_scheduled=before.last_scheduled, count_revision=before.count_revision + 1)
+    position.earlier = before.earlier
     try:
         was, now_is = (_in_utc(job.definition.trigger) for job in (old, new))
         with suppress(ValueError):  # the zone of an EXDATE is gone
@@ -49,8 +51,8 @@ def restart(old: Job, new: Job, now: datetime, mark: str) -> None:
                 return
         if _start(was) == _start(now_is):
             position.started, position.count_revision = before.started, before.count_revision
-        if timetable.nominal.scale is not Scale.UTC and _by_working_day(was) == _by_working_day(now_is):
-            position.taken = before.taken
+        with suppress(ValueError):  # Nominal times need neither the zone nor the calendar.
+            position.set_aside(Timetable(was, Options(), old.created), before.taken, now)
     except UnreadableData:
         failed = (
             (claim, replace(claim.run, status=RunStatus.FAILED, error=WHY, end_time=now)) for claim in old.work.claims
@@ -63,7 +65,8 @@ def restart(old: Job, new: Job, now: datetime, mark: str) -> None:
             add_range(new, timetable, first, first.time, origin, RunStatus.SKIPPED, WHY, now, mark)
     first = timetable.first(now, on_creation=False)
     position.open = ((to_instant(min(now, first.time) if first else now), END),)
-    position.owe(timetable, without(timetable.nominal.of(position.open), position.taken))
+    position.inherit(timetable)
+    position.owe_the_rest(timetable, timetable.nominal.of(position.open))
     new.position, new.work.backfills = position, ()
 
 
@@ -72,11 +75,6 @@ def _in_utc(trigger: AnyTrigger) -> AnyTrigger:
     if isinstance(trigger, RecurringTrigger):
         return trigger.model_copy(update={"recurrence": trigger.recurrence.model_copy(update={"time_zone": None})})
     return trigger.model_copy(update={"time_zone": None})
-
-
-def _by_working_day(trigger: AnyTrigger) -> bool:
-    schedule = trigger.recurrence.schedule if isinstance(trigger, RecurringTrigger) else None
-    return bool(schedule and schedule.working_days)
 
 
 def _start(trigger: AnyTrigger) -> datetime | None:

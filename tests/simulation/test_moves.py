@@ -545,3 +545,20 @@ async def test_a_run_that_was_put_off_for_months_is_remembered(rig):
     await rig.save(cron("0 9 15 1 *"), options=calendar("Next", exclude=["2027-01-15/2027-04-01"]))
     await rig.until(on(95))
     assert ran(rig) == ["04-01 09:00"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "runs"),
+    [("0 9 * * *", ["01-08 03:00"]), ("0 20 * * *", ["01-08 03:00", "01-08 14:00", "01-09 14:00"])],
+)
+@virtual
+async def test_a_job_whose_zone_is_gone_knows_just_what_ran_early(rig, installed, monkeypatch, expression, runs):
+    await rig.save(cron("0 9 * * FRI,SAT,SUN", timeZone=ZONE), options=calendar("Previous"))
+    await rig.until(on(8, 4))
+    monkeypatch.delitem(zones._iana(), ZONE.lower())
+    installed.upgrade(rig.cloud, Data())
+    await rig.until(on(8, 5))
+    assert (await rig.job()).unreadable
+    await rig.save(cron(expression, timeZone="UTC+6"))
+    await rig.until(on(10, 5))
+    assert ran(rig) == runs
