@@ -18,7 +18,7 @@ from scheduling.model.errors import Busy, InvalidInput, UnreadableData
 from scheduling.model.times import format_time
 from scheduling.runs import progress
 from scheduling.runs.run import CLOCK_ERROR, MARGIN, Run, id_after
-from scheduling.schedules.grids.spans import END, union, without
+from scheduling.schedules.grids.spans import END, union
 from scheduling.schedules.instants import to_instant
 
 MOST_WAITING = 300
@@ -61,7 +61,8 @@ def _go_on_from(expired: Job, job: Job, now: datetime) -> None:
     position, timetable = job.position, job.timetable
     start = (position.last_scheduled if pauses.runs_its_past(job) else None) or now
     position.open = ((to_instant(start) + 1, END),)
-    position.owe(timetable, without(timetable.nominal.of(position.open), position.taken))
+    position.inherit(timetable)
+    position.owe_the_rest(timetable, timetable.nominal.of(position.open))
     if position.cursor:
         backfills.count_within_backlog(job, timetable, position.cursor.time, now, "trigger")
 
@@ -167,6 +168,7 @@ def expire(job: Job, now: datetime) -> Job:
     with suppress(InvalidInput, UnreadableData):
         if not job.cancelled and create(None, job.id, job.current, False, now, job.etag).position.cursor:
             gone.remains, gone.position = Remains(job.timetable.layout.start), replace(job.position, cursor=None)
+            gone.position.set_aside(job.timetable, job.position.taken, now)
     return gone
 
 

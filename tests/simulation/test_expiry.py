@@ -128,3 +128,16 @@ async def test_health_notices_a_dead_queue_trigger_and_not_a_sleeping_job(rig):
     assert await stalled() > timedelta(minutes=4)
     await rig.until(8 * DAY + MINUTE)
     assert await stalled() is None
+
+
+@pytest.mark.parametrize(("hour", "days"), [(20, [4, 5, 6, 7]), (9, [7])])
+@virtual(retention=Retention(completed_jobs=timedelta(days=1)))
+async def test_an_expired_job_that_is_saved_again_leaves_out_just_what_ran_early(rig, hour, days):
+    early = {"calendar": {"onDayOff": "Previous", "exclude": ["2027-01-05/2027-01-10"]}}
+    await rig.save({"type": "Cron", "expression": "0 9 * * *", "count": 1}, options=early)
+    await rig.until(4 * DAY)
+    with pytest.raises(NotFound):
+        await rig.job()
+    await rig.save({"type": "Cron", "expression": f"0 {hour} * * *"})
+    await rig.until(8 * DAY)
+    assert rig.scheduled == [9 * HOUR, *(day * DAY + hour * HOUR for day in days)]
