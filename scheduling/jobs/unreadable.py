@@ -15,7 +15,7 @@ from scheduling.model.errors import UnreadableData
 from scheduling.runs.run import Origin, RunStatus, id_after
 from scheduling.schedules.grids.spans import END
 from scheduling.schedules.instants import to_instant
-from scheduling.schedules.options import Options
+from scheduling.schedules.nominal import Scale
 from scheduling.schedules.recurrence import Bounds
 from scheduling.schedules.timetable import Timetable
 from scheduling.schedules.triggers import AnyTrigger, RecurringTrigger
@@ -45,14 +45,15 @@ def restart(old: Job, new: Job, now: datetime, mark: str) -> None:
     position = Position(since=now, last_scheduled=before.last_scheduled, count_revision=before.count_revision + 1)
     position.earlier = before.earlier
     try:
-        was, now_is = (_in_utc(job.definition.trigger) for job in (old, new))
+        was, now_is = (_in_zone(job.definition.trigger, None) for job in (old, new))
+        mended = _mended(old, timetable.layout.zone_name)
         with suppress(ValueError):  # the zone of an EXDATE is gone
-            if was.timing == now_is.timing:
+            if was.timing == now_is.timing and _has_wall_times(mended or timetable) == _has_wall_times(timetable):
                 return
         if _start(was) == _start(now_is):
             position.started, position.count_revision = before.started, before.count_revision
-        with suppress(ValueError):  # Nominal times need neither the zone nor the calendar.
-            position.set_aside(Timetable(was, Options(), old.created), before.taken, now)
+        if mended:
+            position.set_aside(mended, before.taken, now)
     except UnreadableData:
         failed = (
             (claim, replace(claim.run, status=RunStatus.FAILED, error=WHY, end_time=now)) for claim in old.work.claims
@@ -70,11 +71,29 @@ def restart(old: Job, new: Job, now: datetime, mark: str) -> None:
     new.position, new.work.backfills = position, ()
 
 
-def _in_utc(trigger: AnyTrigger) -> AnyTrigger:
-    """Without its zone, which may be what cannot be read."""
+def _mended(job: Job, zone: str | None) -> Timetable | None:
+    """A timetable with the job's nominal times. They need no holidays, and `zone` stands in for a zone that is gone."""
+    trigger, options = job.definition.trigger, job.definition.options
+    if options.calendar:
+        options = options.model_copy(update={"calendar": options.calendar.model_copy(update={"holidays": None})})
+    triggers = [trigger]
+    if trigger.type == "RRule":  # The lines after the first are EXDATEs, which have zones of their own.
+        triggers.append(trigger.model_copy(update={"rule": trigger.rule.partition("\n")[0]}))
+    for each in (*triggers, *(_in_zone(each, zone) for each in triggers)):
+        with suppress(ValueError):
+            return Timetable(each, options, job.created)
+    return None
+
+
+def _in_zone(trigger: AnyTrigger, zone: str | None) -> AnyTrigger:
     if isinstance(trigger, RecurringTrigger):
-        return trigger.model_copy(update={"recurrence": trigger.recurrence.model_copy(update={"time_zone": None})})
-    return trigger.model_copy(update={"time_zone": None})
+        return trigger.model_copy(update={"recurrence": trigger.recurrence.model_copy(update={"time_zone": zone})})
+    return trigger.model_copy(update={"time_zone": zone})
+
+
+def _has_wall_times(timetable: Timetable) -> bool:
+    """For a schedule that runs in every hour, its calendar decides this."""
+    return timetable.nominal.scale is Scale.WALL
 
 
 def _start(trigger: AnyTrigger) -> datetime | None:

@@ -6,9 +6,11 @@ from datetime import date, timedelta
 import pytest
 
 from scheduling.actions.attempts import Outcome, Result
+from scheduling.document import stored_definition
 from scheduling.jobs.edits import edit_note
 from scheduling.runs.run import RunStatus
 from scheduling.schedules import zones
+from scheduling.schedules.rules.parts import parse_rule
 from tests.simulation import world_data
 from tests.simulation.rig import DAY, HOUR, MINUTE, at, call, every, limit, virtual
 from tests.simulation.world_data import REGION, ZONE, Data
@@ -562,3 +564,64 @@ async def test_a_job_whose_zone_is_gone_knows_just_what_ran_early(rig, installed
     await rig.save(cron(expression, timeZone="UTC+6"))
     await rig.until(on(10, 5))
     assert ran(rig) == runs
+
+
+async def lose(what, rig, installed, monkeypatch):
+    """An upgrade removes the job's zone or its holiday region."""
+
+    def refuse(region):
+        raise ValueError(f"{region} is not a known region.")
+
+    if what == "zone":
+        monkeypatch.delitem(zones._iana(), ZONE.lower())
+    else:
+        monkeypatch.setattr(stored_definition, "region_code", refuse)
+    parse_rule.cache_clear()
+    installed.upgrade(rig.cloud, Data())
+    await asyncio.sleep(MINUTE)
+    assert (await rig.job()).unreadable
+
+
+@pytest.mark.parametrize("lost", ["zone", "region"])
+@pytest.mark.parametrize(
+    "trigger",
+    [
+        {"recurrence": {"frequency": "Day", "startTime": "2027-01-08T03:00Z", "timeZone": ZONE}},
+        {"type": "RRule", "rule": f"DTSTART;TZID={ZONE}:20270108T090000 RRULE:FREQ=DAILY EXDATE;TZID={ZONE}:20270301"},
+        cron("0 * 8-10 * *", timeZone=ZONE),
+    ],
+)
+@virtual
+async def test_a_job_that_could_not_be_read_repeats_no_early_run(rig, installed, monkeypatch, trigger, lost):
+    await rig.save(trigger, options=calendar("Previous", holidays=REGION))
+    await rig.until(on(8, 4.5))
+    await lose(lost, rig, installed, monkeypatch)
+    rig.calls.clear()
+    await rig.save(cron("0 9 * * *", timeZone="UTC+6"))
+    await rig.until(on(11, 5))
+    assert ran(rig) == ["01-11 03:00"]
+
+
+@pytest.mark.parametrize("lost", ["zone", "region"])
+@virtual
+async def test_a_job_that_could_not_be_read_loses_no_run_to_its_zones_offset(rig, installed, monkeypatch, lost):
+    every_other_hour = {"frequency": "Hour", "interval": 2, "startTime": "2027-01-04T08:00", "timeZone": ZONE}
+    await rig.save({"recurrence": every_other_hour}, options=calendar("Skip", holidays=REGION))
+    await rig.until(5 * HOUR)
+    await lose(lost, rig, installed, monkeypatch)
+    await rig.save({"recurrence": every_other_hour | {"startTime": "2027-01-01T00:00", "timeZone": "UTC+6"}})
+    await rig.until(11 * HOUR)
+    assert rig.scheduled == [hour * HOUR for hour in (2, 4, 6, 8, 10)]
+
+
+@pytest.mark.parametrize("zone", [ZONE, "America/Chicago"])
+@pytest.mark.parametrize(("before", "after"), [("Next", "Skip"), ("Skip", "Next")])
+@virtual
+async def test_an_hourly_job_can_be_mended_with_another_calendar(rig, installed, monkeypatch, zone, before, after):
+    trigger = cron("30 * 5,6 * *", timeZone=zone)
+    await rig.save(trigger, options=calendar(before, holidays=REGION) | {"missed": "Run"})
+    await rig.until(on(6))
+    await lose("region", rig, installed, monkeypatch)
+    await rig.save(trigger, options=calendar(after) | {"missed": "Run"})
+    await rig.until(on(8))
+    assert len(rig.scheduled) == len(set(rig.scheduled)) == 48
