@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 from scheduling.schedules.grids.spans import END, Spans, common
 from scheduling.schedules.instants import DAY
-from scheduling.schedules.nominal import Meaning, NominalTimes, Scale
+from scheduling.schedules.nominal import Meaning, NominalTimes
 
 # How far back from its latest run a job remembers: a month for a working day, and two weeks of days off.
 MEMORY = 45 * DAY
@@ -44,7 +44,7 @@ def recalled(earlier: Earlier, nominal: NominalTimes) -> set[int]:
 
 def extended(earlier: Earlier, nominal: NominalTimes, taken: Spans, wall: int) -> Earlier:
     """With the times that a schedule names in `taken`. Those nearest to the present come first, if they are many."""
-    if not taken or nominal.scale is Scale.UTC:
+    if not taken or not nominal.can_return:
         return earlier
     today = min(wall, taken[-1][1]) // DAY * DAY
     days = ((today, END), *((day - DAY, day - 1) for day in range(today, today - MEMORY, -DAY)))

@@ -88,7 +88,7 @@ class Position:
         nominal, taken, oldest = timetable.nominal, self.taken, min(present, new[0][0] if new else END) - MEMORY
         if self.earlier:
             self.earlier = tuple(each for each in self.earlier if each.last >= oldest)
-        if nominal.scale is not Scale.UTC:  # Those cannot move, so `open` says it all.
+        if nominal.can_return:  # For the others, `open` says it all.
             # A mistyped year in `exclude` can make years of occurrences meet. They come back when it is mended.
             near = common(new[1:], ((0, to_wall(present, timetable.zone) + REACH),)) if new[1:] else ()
             taken = _joined(nominal, taken, landing(nominal, (*new[:1], *near)))
@@ -204,9 +204,7 @@ class Position:
 
 def landing(nominal: NominalTimes, spans: Spans) -> Spans:
     """A range of occurrences does not stand for the days off that it passes over."""
-    holes = [
-        hole for first, last in spans if first < last for hole in nominal.left_out(max(first, last - MEMORY), last)
-    ]
+    holes = [hole for first, last in spans for hole in nominal.left_out(max(first, last - MEMORY), last)]
     return nominal.trimmed(without(spans, union(tuple(holes)))) if holes else spans
 
 

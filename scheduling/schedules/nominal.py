@@ -84,6 +84,11 @@ class NominalTimes:
         if local and layout.walls is None and (layout.step is None or layout.step > HOUR):
             self.scale, self._offset = Scale.START, layout.anchor.wall - layout.anchor.instant
 
+    @property
+    def can_return(self) -> bool:
+        """Whether an edit could bring back an occurrence. An instant cannot move, but a Once runs even in the past."""
+        return self.scale is not Scale.UTC or self._layout.trigger.type == "Once"
+
     @cached_property
     def meaning(self) -> Meaning:
         layout = self._layout
@@ -92,7 +97,8 @@ class NominalTimes:
             return Meaning(Sort.ELAPSED, origin, -self._offset)
         sort = Sort.DATE if 0 < _dates_in_a_month(layout) <= FEW_DATES else Sort.DAY
         sort = Sort.WORKING if isinstance(layout.shift, NthWorkingDays) else sort
-        return Meaning(sort, tuple(map(int, self._borrowed or ())), self._lead)
+        borrowed = self._borrowed
+        return Meaning(sort, tuple(map(int, borrowed)) if borrowed and any(borrowed[1:]) else (), self._lead)
 
     def identity(self, nominal: int) -> tuple[Meaning, int]:
         """An occurrence in terms that need no schedule. The nth working day is on the nth day from the same end."""
@@ -109,8 +115,10 @@ class NominalTimes:
             times = [time + meaning.lead - own.lead for time in times]
         if isinstance(shift, NthWorkingDays):
             return self._on_stand_ins(shift, meaning.sort, times)
-        if not own.sort.stands_for(meaning.sort) or (self.scale is Scale.UTC and own.sort is Sort.ELAPSED):
+        if not own.sort.stands_for(meaning.sort):
             return []
+        if own.sort is Sort.ELAPSED:
+            return times if self.can_return else []
         return [_placed(time, self._layout.zone) for time in times] if self.scale is Scale.UTC else times
 
     def _on_stand_ins(self, shift: NthWorkingDays, sort: Sort, times: list[int]) -> list[int]:
@@ -135,10 +143,10 @@ class NominalTimes:
         return tuple(spans)
 
     def left_out(self, first: int, last: int) -> Spans:
-        """The days between two nominal times whose occurrences the calendar drops."""
+        """The days from one nominal time to another whose occurrences the calendar drops."""
         if (shift := self._layout.shift) is None:
             return ()
-        days = range((first + self._lead) // DAY + 1, (last + self._lead) // DAY)
+        days = range((first + self._lead) // DAY, (last + self._lead) // DAY + 1)
         return _moved(tuple((day * DAY, (day + 1) * DAY - 1) for day in days if not shift.target(day)), -self._lead)
 
     def of(self, instants: Spans) -> Spans:

@@ -625,3 +625,29 @@ async def test_an_hourly_job_can_be_mended_with_another_calendar(rig, installed,
     await rig.save(trigger, options=calendar(after) | {"missed": "Run"})
     await rig.until(on(8))
     assert len(rig.scheduled) == len(set(rig.scheduled)) == 48
+
+
+@pytest.mark.parametrize("first", ["2027-01-04T09:00", "2027-01-04T09:00Z"])
+@pytest.mark.parametrize("again", ["2027-01-04T09:00", "2027-01-04T09:00Z"])
+@pytest.mark.parametrize("between", [{"type": "Once", "at": "2027-01-04T10:00Z"}, cron("0 10 * * *")])
+@virtual
+async def test_a_once_that_is_put_back_does_not_run_again(rig, first, between, again):
+    await rig.save({"type": "Once", "at": first, "timeZone": "UTC"})
+    await rig.until(9.5 * HOUR)
+    await rig.save(between)
+    await rig.until(11 * HOUR)
+    await rig.save({"type": "Once", "at": again, "timeZone": "UTC"}, options={"missed": "Run"})
+    await rig.until(12 * HOUR)
+    assert ran(rig) == ["01-04 09:00", "01-04 10:00"]
+
+
+@virtual
+async def test_a_missed_range_does_not_hide_a_day_off_that_follows_an_early_run(rig):
+    await rig.save(cron("0 12 8 * *"), options=calendar("Previous", exclude=["2027-01-07/2027-01-08"]))
+    await rig.until(on(6, 13))
+    await rig.save(cron(["0 9 7,11 * *", "0 12 8,9 * *"]), options=calendar("Skip") | {"grace": "PT1M"})
+    rig.cloud.stop_hosts(on(11, 10) - on(6, 13))
+    await rig.until(on(11, 11))
+    await rig.save(cron("0 12 9 * *"), options=calendar("Next"))
+    await rig.until(on(12))
+    assert ran(rig) == ["01-06 12:00", "01-11 12:00"]

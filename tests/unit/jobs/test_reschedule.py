@@ -295,3 +295,13 @@ def test_a_dense_schedule_leaves_out_only_so_many_times_that_ran_early():
     ran = run_until(job, friday + 2 * DAY)
     assert len(ran) == 2 * 9 * 60 - MOST_TAKEN
     assert [each.minute for each in ran[:5]] == [1, 2, 3, 4, 6]
+
+
+def test_a_start_that_gives_no_times_is_no_kind_of_its_own():
+    job = None
+    for now in (CREATED + n * DAY for n in range(5)):
+        edited = document(DAILY)
+        edited["trigger"]["recurrence"]["startTime"] = now.isoformat()
+        job = saving.save("job", edited, saving.Conditions(), job)(job, now, "mark")
+        run_until(job, now + DAY / 2)
+    assert len(job.position.earlier) == 1
