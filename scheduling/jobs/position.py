@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from scheduling.jobs.earlier import MEMORY, Earlier, extended, recalled, reduced
 from scheduling.model.classes import dataclass
-from scheduling.schedules.grids.spans import END, Spans, common, union, without
+from scheduling.schedules.grids.spans import END, Span, Spans, common, union, without
 from scheduling.schedules.instants import DAY, HOUR, ORIGIN, to_datetime, to_instant, to_wall
 from scheduling.schedules.nominal import NominalTimes, Scale
 from scheduling.schedules.timetable import Occurrence, Timetable
@@ -29,6 +29,14 @@ class Passed(NamedTuple):
     first: int
     last: int
     missed: bool
+    # What the job had taken before stays taken: the nominal times below `floor`, and these few above it.
+    floor: int = 0
+    early: Earlier = ()
+    gap: int = 0  # how long before `first` nothing was due. An edit may put occurrences there.
+
+    def reopened(self, present: int) -> Span:
+        start = max(self.first - self.gap, present)
+        return min(start, self.first) if self.missed else start, self.last
 
 
 @dataclass(kw_only=True)
@@ -103,8 +111,7 @@ class Position:
 
     def inherit(self, timetable: Timetable) -> None:
         """A new schedule has taken those of its occurrences that earlier ones took."""
-        nominal, has_windows = timetable.nominal, timetable.trigger.type == "SlidingWindow"
-        self.taken = () if has_windows else nominal.gathered(recalled(self.earlier, nominal))
+        self.taken = _among(timetable, self.earlier)
 
     def owe_the_rest(self, timetable: Timetable, nominals: Spans) -> None:
         """After `inherit`, owe these nominal times but for what is taken. Each hole makes the row longer."""
@@ -112,11 +119,15 @@ class Position:
         past = sum(last < nominals[0][0] for _, last in self.taken) if nominals else len(self.taken)
         self.taken = self.taken[max(0, past - RAN_KEPT) :][:MOST_TAKEN]  # `earlier` still has them all
 
-    def note_passed(self, first: int, last: int, *, missed: bool = False) -> None:
+    def note_passed(self, timetable: Timetable, first: int, last: int, *, missed: bool = False) -> None:
+        start = next((start for start, end in self.open if start <= first <= end), first) if missed else first
+        floor = min(to_wall(start, timetable.zone), self.owed[0][0] if self.owed else END)
+        early = reduced(tuple(each for each in self.earlier if each.last >= floor), ((0, floor - 1),))
+        early = extended(early, timetable.nominal, common(self.taken, ((floor, END),)), floor)
         # The longest stays, since a clock that jumped will have made it.
         older, recent = self.passed[: 1 - PASSED_KEPT], self.passed[1 - PASSED_KEPT :]
         longest = sorted(older, key=lambda each: each.last - each.first)[-1:]
-        self.passed = (*longest, *recent, Passed(first, last, missed))
+        self.passed = (*longest, *recent, Passed(first, last, missed, floor, early, first - start))
 
     def sit_out(self, timetable: Timetable, paused: datetime, now: datetime) -> None:
         """Drop what fell between the two times, in a pause."""
@@ -124,7 +135,7 @@ class Position:
         if not pause or self.owed is None:
             return
         self.open = without(self.open, pause)
-        self.note_passed(pause[0][0], pause[-1][1])
+        self.note_passed(timetable, pause[0][0], pause[-1][1])
         if self.cursor and self.cursor.time < now:
             self.owe(timetable, without(self.owed, timetable.nominal.of(pause)))
         # Between two distant runs, each pause would leave one more span behind.
@@ -135,11 +146,12 @@ class Position:
         """Owe again what a clock that was ahead went past. No run began there, so none can be repeated."""
         wrong = [each for each in self.passed if each.last > to_instant(after) and (each.missed or not missed_only)]
         if wrong:
-            present = to_instant(now)
-            instants = union(tuple((first if missed else max(first, present), last) for first, last, missed in wrong))
-            nominals = timetable.nominal.of(instants)
+            instants = union(tuple(each.reopened(to_instant(now)) for each in wrong))
+            early = _among(timetable, wrong[0].early)[:MOST_TAKEN]
+            settled = union(common(self.taken, ((0, wrong[0].floor - 1),)), early)
+            nominals = without(timetable.nominal.of(instants), settled)
             self.passed = tuple(each for each in self.passed if each not in wrong)
-            self.open, self.taken = union(self.open, instants), without(self.taken, nominals)
+            self.open, self.taken = union(self.open, instants), union(without(self.taken, nominals), early)
             self.earlier = reduced(self.earlier, nominals)
             self.ran = tuple(each for each in self.ran if not common(instants, ((each, each),)))
             if any(to_datetime(each.last) == self.last_scheduled for each in wrong):
@@ -206,6 +218,12 @@ def landing(nominal: NominalTimes, spans: Spans) -> Spans:
     """A range of occurrences does not stand for the days off that it passes over."""
     holes = [hole for first, last in spans for hole in nominal.left_out(max(first, last - MEMORY), last)]
     return nominal.trimmed(without(spans, union(tuple(holes)))) if holes else spans
+
+
+def _among(timetable: Timetable, earlier: Earlier) -> Spans:
+    """The spans of a schedule's occurrences that are among these times."""
+    has_windows = timetable.trigger.type == "SlidingWindow"
+    return () if has_windows else timetable.nominal.gathered(recalled(earlier, timetable.nominal))
 
 
 def _joined(nominal: NominalTimes, taken: Spans, new: Spans) -> Spans:

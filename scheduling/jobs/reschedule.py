@@ -67,7 +67,7 @@ def _carry_over(old: Job, new: Job, now: datetime, mark: str) -> None:
     # An occurrence that is waiting out its jitter has not passed.
     start = to_instant(now - timetable.postponement + timetable.delay)
     if past := common(position.open, ((0, start - 1),)):
-        position.note_passed(past[-1][0], past[-1][1])
+        position.note_passed(old.timetable, past[-1][0], past[-1][1])
     position.open, position.cursor, position.window_end = without(position.open, past), None, None
     fresh = ALWAYS if is_once else timetable.nominal.of(position.open)
     position.set_aside(old.timetable, position.taken, now)

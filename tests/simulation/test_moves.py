@@ -240,15 +240,15 @@ async def test_only_a_new_start_restarts_the_count(rig, edit):
     assert len(rig.calls) == 8
 
 
-async def with_the_clock_ahead(rig, seconds, meanwhile=None):
+async def with_the_clock_ahead(rig, seconds, meanwhile=None, days=365):
     for process in rig.cloud.processes:
-        process.clock._start += timedelta(days=365)
+        process.clock._start += timedelta(days=days)
     await asyncio.sleep(seconds / 2)
     if meanwhile:
         await meanwhile()
     await asyncio.sleep(seconds / 2)
     for process in rig.cloud.processes:
-        process.clock._start -= timedelta(days=365)
+        process.clock._start -= timedelta(days=days)
 
 
 @pytest.mark.parametrize("interval", [1, 2, 20, 3600])
@@ -651,3 +651,51 @@ async def test_a_missed_range_does_not_hide_a_day_off_that_follows_an_early_run(
     await rig.save(cron("0 12 9 * *"), options=calendar("Next"))
     await rig.until(on(12))
     assert ran(rig) == ["01-06 12:00", "01-11 12:00"]
+
+
+async def with_a_wrong_clock_and_a_repair(rig, days, meanwhile=None):
+    async def wake_and_edit():
+        await rig.do("repair")
+        await asyncio.sleep(5)
+        if meanwhile:
+            await meanwhile()
+
+    await with_the_clock_ahead(rig, MINUTE, wake_and_edit, days)
+    rig.calls.clear()
+    await rig.do("repair")
+
+
+@pytest.mark.parametrize("days", [12, 365])
+@pytest.mark.parametrize("edited", ["before", "meanwhile"])
+@virtual
+async def test_a_wrong_clock_brings_back_no_occurrence_that_ran_early(rig, days, edited):
+    def edit():
+        return rig.save(cron("0 9,12 * * *"))
+
+    await rig.save(cron("0 9 * * *"), options=calendar("Previous"))
+    await rig.until(on(8, 10))
+    if edited == "before":
+        await edit()
+    await with_a_wrong_clock_and_a_repair(rig, days, edit if edited == "meanwhile" else None)
+    await rig.until(on(11, 10))
+    assert ran(rig)[-3:] == ["01-09 12:00", "01-10 12:00", "01-11 09:00"]
+    assert "01-09 09:00" not in ran(rig)
+
+
+@virtual
+async def test_a_wrong_clock_brings_back_no_occurrence_that_an_edit_moved_later(rig):
+    await rig.save(cron("0 9 4,6 * *"))
+    await rig.until(on(4, 10))
+    later = calendar("Next", exclude=["2027-01-04/2027-01-06"])
+    await with_a_wrong_clock_and_a_repair(rig, 12, lambda: rig.save(cron("0 9 4,8 * *"), options=later))
+    await rig.until(on(10))
+    assert ran(rig) == ["01-08 09:00"]
+
+
+@virtual
+async def test_a_wrong_clock_gives_back_an_occurrence_that_waited_for_a_working_day(rig):
+    await rig.save(cron("0 9 9 * *"), options=calendar("Next"))
+    await rig.until(on(10))
+    await with_a_wrong_clock_and_a_repair(rig, 12)
+    await rig.until(on(12))
+    assert ran(rig) == ["01-11 09:00"]

@@ -280,7 +280,7 @@ def test_a_row_stays_small_through_edits_and_forgets_them_in_time():
     for minute in range(20):
         job = with_cron(job, f"{minute},{minute + 7},45 8,9,13-17 * * MON-FRI", now)
         run_until(job, now := now + 3 * DAY)
-        assert size_of(job) < 1500
+        assert size_of(job) < 1600
     assert job.position.earlier
     run_until(job, now + 46 * DAY)
     assert not job.position.earlier
