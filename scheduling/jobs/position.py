@@ -72,7 +72,7 @@ class Position:
         self.owed = (*(span for span in nominals[:-1] if next(points((span,)), None)), *nominals[-1:])
         if self.cursor and not self.cursor.counts:
             return  # the run on creation has no nominal time, and stays first
-        while (cursor := self.pending(timetable).after(ORIGIN)) and (met := self.meets_a_run(timetable, cursor.time)):
+        while (cursor := (pending := self.pending(timetable)).after(ORIGIN)) and (met := self.met(pending, cursor)):
             self.owed = without(self.owed, timetable.nominal.of(((0, met),)))
             self.open = without(self.open, ((0, met),))
         if cursor and cursor.window_start and self.window_end:
@@ -186,14 +186,14 @@ class Position:
         start = to_instant(self.cursor.time) if self.cursor else END
         return next((to_datetime(last) for _, last in self.open if start <= last < END), None)
 
-    def meets_a_run(self, timetable: Timetable, time: datetime) -> int | None:
-        """Occurrences that meet run once, even if one arrives after the run. Gives the last instant that does."""
-        instant, last = to_instant(time), to_instant(self.last_scheduled or ORIGIN)
+    def met(self, coming: Timetable, first: Occurrence) -> int | None:
+        """Occurrences that meet run once, even if one arrives after the run. Gives the last of a row that do."""
+        instant, last = to_instant(first.time), to_instant(self.last_scheduled or ORIGIN)
         if instant in (last, *self.ran):
             return instant
-        if instant < last and self._took_one_at(timetable.nominal, instant):
-            return min(last, instant + DAY - 1)
-        return None
+        if instant > last or not self._took_one_at(coming.nominal, instant):
+            return None
+        return coming.last_shared(coming.only(self.taken), instant, last)
 
     def _took_one_at(self, nominal: NominalTimes, instant: int) -> bool:
         return any(nominal.points(common(nominal.of(((instant, instant),)), self.taken)))

@@ -9,7 +9,7 @@ from scheduling.jobs.job import Job
 from scheduling.jobs.position import FEW, Position, landing
 from scheduling.runs.run import Origin, RunStatus
 from scheduling.schedules.grids.spans import ALWAYS, END, Spans, common, union, without
-from scheduling.schedules.instants import LATEST, MICROSECOND, ORIGIN, to_instant
+from scheduling.schedules.instants import LATEST, MICROSECOND, ORIGIN, to_datetime, to_instant
 from scheduling.schedules.timetable import Occurrence, Timetable
 
 DROPPED = "The schedule was changed before this run started."
@@ -106,7 +106,7 @@ def _overdue(old: Job, new: Job, now: datetime, mark: str) -> Spans:
             kept = union(kept, nominals)
             continue
         elif was.agrees(now_is, first.time, last):  # a backlog, or another scale: the instants must be the same
-            instants = instants if first.time == last else common(instants, old.position.open)
+            instants = instants if first.time == last else common(instants, _landed(old, owed, last))
             kept, position.open = union(kept, now_is.nominal.of(instants)), union(position.open, instants)
             continue
         _drop(new, old.pending, first, last, now, mark)
@@ -117,10 +117,17 @@ def _overdue(old: Job, new: Job, now: datetime, mark: str) -> Spans:
     return kept
 
 
+def _landed(job: Job, owed: Spans, until: datetime) -> Spans:
+    """The instants of what a job owes, without its pauses. `open` lacks those that an earlier edit has kept."""
+    parts = (job.timetable.only((span,)) for span in owed)
+    ends = ((part.next_after(ORIGIN), part.latest(until)) for part in parts)
+    return union(job.position.open, tuple((to_instant(one), to_instant(last)) for one, last in ends if one and last))
+
+
 def _will_run(position: Position, named: Timetable) -> bool:
     landed = named.after(ORIGIN)
-    while landed and position.meets_a_run(named, landed.time):
-        landed = named.after(landed.time)
+    while landed and (met := position.met(named, landed)):
+        landed = named.after(to_datetime(met))
     return landed is not None
 
 

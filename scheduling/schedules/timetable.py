@@ -124,6 +124,12 @@ class Timetable:
         mine, theirs = (each.between(first, last, 1_000) for each in (self, other))
         return mine == theirs and (not mine or self.latest(last) == other.latest(last))
 
+    def last_shared(self, other: "Timetable", instant: int, until: int) -> int:
+        """The last of the occurrences after `instant` that `other` has too, with none left out. Or else `instant`."""
+        while (found := self._after(instant)) is not None and found <= until and other._after(found - 1) == found:
+            instant = found
+        return instant
+
     @cached_property
     def nominal(self) -> NominalTimes:
         return nominal_times(self.layout)

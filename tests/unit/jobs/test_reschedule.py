@@ -305,3 +305,31 @@ def test_a_start_that_gives_no_times_is_no_kind_of_its_own():
         job = saving.save("job", edited, saving.Conditions(), job)(job, now, "mark")
         run_until(job, now + DAY / 2)
     assert len(job.position.earlier) == 1
+
+
+def with_days_off(job, expression, now, exclude):
+    edited = document(DAILY._replace(on_day_off="Previous")) | {"trigger": {"type": "Cron", "expression": expression}}
+    edited["options"]["calendar"]["exclude"] = exclude
+    return saving.save("job", edited, saving.Conditions(), job)(job, now, "mark")
+
+
+@pytest.mark.parametrize(
+    ("expression", "hours"),
+    [("0 3,9,23 * * THU,SUN", [9, 23]), (["0 3 * * THU", "0 3,5 * * SUN"], [5]), ("0 3 * * THU,SUN", [])],
+)
+def test_a_run_counts_only_for_the_occurrences_that_move_to_its_own_time(expression, hours):
+    thursday = datetime(2027, 1, 14, 4, tzinfo=UTC)
+    job = with_days_off(None, expression, thursday - 3 * DAY, [])
+    assert [each.hour for each in run_until(job, thursday)] == [3]
+    job = with_days_off(job, expression, thursday, ["2027-01-13/2027-01-17"])
+    assert run_until(job, thursday + 4 * DAY) == [datetime(2027, 1, 12, hour, tzinfo=UTC) for hour in hours]
+
+
+@pytest.mark.parametrize("days_apart", [2, 3, 5])
+def test_edits_during_an_outage_lose_no_overdue_occurrence(days_apart):
+    job = with_cron(None, "0 1,2,3 * * *", CREATED)
+    for number in range(1, 4):
+        now = CREATED + number * days_apart * DAY
+        job = with_cron(job, "0 1,2,3 * * *" if number % 2 == 0 else "0 1-3 * 1,2 *", now)
+    days = range(3 * days_apart)
+    assert run_until(job, now) == [CREATED.replace(hour=hour, minute=0) + n * DAY for n in days for hour in (1, 2, 3)]
