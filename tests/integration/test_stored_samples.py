@@ -30,12 +30,14 @@ from tests.simulation.operating import listed
 from tests.simulation.queues import NamedQueue
 from tests.simulation.rig import DAY, HOUR, Rig, at, virtual
 from tests.simulation.test_backups import back_up, restore, unwatched
+from tests.simulation.test_flows import bodies
+from tests.simulation.test_moves import cron, on, ran
 from tests.simulation.whole_app import WholeCloud
 
 V1, V2 = (Path(__file__).parents[1] / "samples" / name for name in ("v1", "v2"))
 SAMPLES = {folder: json.loads((folder / "storage.json").read_text(encoding="utf-8")) for folder in (V1, V2)}
 SAMPLE = SAMPLES[V1]
-each_version = pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
+CHANGES = json.loads((V2 / "changes.json").read_text(encoding="utf-8"))
 
 
 def entries(sample):
@@ -69,11 +71,11 @@ def format_of(row):
     return {TARGETS: TargetRow.format, GATES: TICKET, FAILURES: ENTRY}.get(SCHEMAS[row.table])
 
 
-@each_version
-def test_no_stored_field_is_lost_on_reading(folder):
-    rows = list(entries(SAMPLES[folder]))
+@pytest.mark.parametrize("sample", [*SAMPLES.values(), CHANGES], ids=["v1", "v2", "v2 changes"])
+def test_no_stored_field_is_lost_on_reading(sample):
+    rows = list(entries(sample))
     states = [(format_of(row), row.blobs["state"]) for row in rows if row.table != PAYLOADS.name]
-    for shape, data in [*states, *((REMINDER, data) for _, data in messages(SAMPLES[folder]))]:
+    for shape, data in [*states, *((REMINDER, data) for _, data in messages(sample))]:
         read = leaves(json.loads(shape.encode(shape.decode(data))))
         assert read >= leaves(json.loads(data) | {"v": VERSION})
     for data in filter(None, (row.blobs.get(name) for row in rows for name in ("definition", "retired"))):
@@ -147,6 +149,21 @@ async def test_all_the_work_of_version_2_goes_on(rig, load):
         ("resubmitted", "Failed", "MadeGood"),
         ("skipping", "Skipped", "Dismissed"),
     ]
+
+
+@virtual
+async def test_an_edit_a_bundle_and_a_slice_of_version_2_go_on(rig):
+    await unwatched(rig).until(on(8, 10))
+    store(rig, entries(CHANGES))
+    for _, data in messages(CHANGES):
+        rig.cloud.queue.send(data, 0)
+    await rig.until(on(8, 11))
+    assert sorted(call.job_id for call, _, _ in rig.calls) == ["job0", "job1", "job2", "sliced"]
+    assert [0, 2, 4, 6] in bodies(rig)
+    rig.calls.clear()
+    await rig.save(cron("0 9,13 * * *"), id="edited")
+    await rig.until(on(11, 10))
+    assert ran(rig) == ["01-08 13:00", "01-09 13:00", "01-10 13:00", "01-11 09:00"]
 
 
 @virtual
