@@ -111,7 +111,7 @@ def _as_json(job: Imported, path: Path | None) -> dict[str, Any]:
         "outcome": job.outcome,
         "file": path and str(path),
         "schedule": job.schedule,
-        "hungOnCreation": job.hung_on_creation,
+        "hungOnCreation": job.timed_by_creation,
         "notCarriedOver": job.reasons,
         "targets": list(job.connections),
         "notes": job.notes,

@@ -116,7 +116,7 @@ async def stop_backfills(client: AsyncClient, chosen: Selection) -> None:
         await client.json(Routes.stop_backfills(job))
         return {"stopped": True}
 
-    await _to_each(client, chosen, "stop backfilling", change, lambda _: "backfills stopped")
+    await _to_each(client, chosen, "stop backfilling", change, lambda _: "no more backfill runs will start")
 
 
 async def _to_each(

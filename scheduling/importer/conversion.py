@@ -54,7 +54,7 @@ class Imported:
     reasons: list[str] = field(default_factory=list)  # what could not be carried over
     notes: list[str] = field(default_factory=list)
     steps: list[str] = field(default_factory=list)
-    hung_on_creation: bool = False
+    timed_by_creation: bool = False
     connections: dict[str, Connection] = field(default_factory=dict)  # by the name of its target
 
 
@@ -293,8 +293,8 @@ def _advise(job: Imported, definition: Definition, cutover: datetime) -> None:
     assert job.document and isinstance(trigger, RecurringTrigger)
     timetable = Timetable(trigger, definition.options, cutover)
     job.schedule = timetable.description
-    job.hung_on_creation = _hangs_on_creation(trigger.recurrence)
-    if job.hung_on_creation:
+    job.timed_by_creation = _is_timed_by_creation(trigger.recurrence)
+    if job.timed_by_creation:
         if timetable.layout.pattern:  # its description would name days and times that come from the cut-over
             period = every(trigger.recurrence.frequency, trigger.recurrence.interval)
             job.schedule = f"{period.capitalize()}, at times that depend on when the job is created"
@@ -329,7 +329,7 @@ def _calling_steps(trigger: RecurringTrigger) -> Iterator[str]:
     yield "In the file, set options.notBefore to when you saved the workflow, and state to Active. Then apply it."
 
 
-def _hangs_on_creation(recurrence: Recurrence) -> bool:
+def _is_timed_by_creation(recurrence: Recurrence) -> bool:
     if recurrence.start_time:
         return False
     schedule = recurrence.schedule

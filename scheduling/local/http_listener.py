@@ -52,8 +52,8 @@ class HttpListener:
         else:
             if path == "/" and self._root is not None:
                 return web.Response(status=302, headers={"Location": f"{self._root}/ui"})
-            listing = "" if self._root is None else f" {self._root}/openapi.json lists the routes of Tickless."
-            return _error(404, "NotFound", f"There is no such route.{listing}")
+            where = f" The URL of Tickless ends in {self._root}, and {self._root}/openapi.json lists its routes."
+            return _error(404, "NotFound", f"There is no such route.{'' if self._root is None else where}")
         if route.trouble:
             return _error(501, "NotServed", route.trouble)
 

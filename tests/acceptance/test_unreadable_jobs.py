@@ -12,7 +12,7 @@ from tests.support.server import Server
 from tests.support.waiting import wait_for
 
 JOB = {
-    "trigger": {"type": "Cron", "expression": "0 9 15 * *", "timeZone": "Europe/Berlin"},
+    "trigger": {"type": "Cron", "expression": "0 9 15 * *", "timeZone": "Europe/Berlin", "startTime": "2070-01-01"},
     "options": {"calendar": {"holidays": "DE-BY"}},
     "actions": {"A": {"type": "Http", "inputs": {"method": "GET", "uri": "https://example.com/?sig=hidden-value"}}},
 }

@@ -76,11 +76,11 @@ def test_a_start_at_the_time_of_deployment_is_not_passed_off_as_fixed():
     parameters = {"base": {"type": "string", "defaultValue": "[utcNow('u')]"}}
     trigger = every("Day", startTime="[dateTimeAdd(parameters('base'), 'PT1H')]")
     imported = converted(template(definition(trigger), parameters))
-    assert imported.document["trigger"] == every("Day") and imported.hung_on_creation
+    assert imported.document["trigger"] == every("Day") and imported.timed_by_creation
 
 
 @pytest.mark.parametrize(
-    ("trigger", "hung"),
+    ("trigger", "timed"),
     [
         (DAILY, False),
         (every("Hour"), True),
@@ -91,8 +91,8 @@ def test_a_start_at_the_time_of_deployment_is_not_passed_off_as_fixed():
         (every("Week", schedule={"hours": [8], "minutes": [0], "weekDays": ["Monday"]}), False),
     ],
 )
-def test_it_says_whose_timing_hung_on_creation(trigger, hung):
-    assert converted(definition(trigger)).hung_on_creation is hung
+def test_it_says_whose_timing_depends_on_creation(trigger, timed):
+    assert converted(definition(trigger)).timed_by_creation is timed
 
 
 @pytest.mark.parametrize(
