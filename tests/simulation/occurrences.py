@@ -130,7 +130,7 @@ def _expect_none_twice(story, life, runs):
         story.watcher.expect(new >= (run.count or 1), "3 One nominal occurrence makes one run", life.id, run)
         # A range does not stand for what a pause inside it dropped.
         for nominals in meeting.values() if new == (run.count or 1) else [meeting[first], meeting[last]]:
-            done |= {(nominal, kind) for nominal in nominals}
+            done |= {(nominal, kind) for nominal in nominals - same}  # One that was done keeps its own kind.
         if story.calm and len(story.upgrades) == 1 and not any(period.paused for period in life.periods):
             story.watcher.expect(run.status is not RunStatus.MISSED, "2 An edit makes no run Missed", run)
     return done
