@@ -66,13 +66,16 @@ def _carry_over(old: Job, new: Job, now: datetime, mark: str) -> None:
     position, timetable, is_once = new.position, new.timetable, new.timetable.trigger.type == "Once"
     # An occurrence that is waiting out its jitter has not passed.
     start = to_instant(now - timetable.postponement + timetable.delay)
+    ranges = _overdue_ranges(old, now)
+    # But a backlog is kept or recorded as a whole.
+    start = max((start, *(to_instant(last) + 1 for first, last in ranges if first.time < last)))
     if past := common(position.open, ((0, start - 1),)):
         position.note_passed(old.timetable, past[-1][0], past[-1][1])
     position.open, position.cursor, position.window_end = without(position.open, past), None, None
     fresh = ALWAYS if is_once else timetable.nominal.of(position.open)
     position.set_aside(old.timetable, position.taken, now)
     position.inherit(timetable)
-    overdue, moved = _overdue(old, new, now, mark), _moved_into_the_past(old, new, fresh, now, mark)
+    overdue, moved = _overdue(old, new, ranges, now, mark), _moved_into_the_past(old, new, fresh, now, mark)
     if moved or not (overdue or position.cursor):
         position.since = now
     position.owe_the_rest(timetable, union(fresh, overdue, moved))
@@ -81,15 +84,21 @@ def _carry_over(old: Job, new: Job, now: datetime, mark: str) -> None:
         timetable.check(now, on_creation=False)
 
 
-def _overdue(old: Job, new: Job, now: datetime, mark: str) -> Spans:
+def _overdue_ranges(job: Job, now: datetime) -> list[tuple[Occurrence, datetime]]:
+    """Each overdue occurrence alone, or a backlog as one. The run on creation is no part of a backlog."""
+    if (cursor := job.upcoming) is None or cursor.time > now:
+        return []
+    later = job.pending.between(cursor.time + MICROSECOND, now, FEW + 1)
+    ranges = [(cursor, cursor.time), *((Occurrence(time), time) for time in later)]
+    apart = 0 if cursor.counts or cursor.window_start else 1
+    if len(ranges) - apart > FEW or cursor.window_start:
+        ranges[apart:] = [(ranges[apart][0], job.pending.latest(now) or cursor.time)]
+    return ranges
+
+
+def _overdue(old: Job, new: Job, ranges: list[tuple[Occurrence, datetime]], now: datetime, mark: str) -> Spans:
     """The nominal times of the overdue occurrences that the new schedule names too. The others are recorded."""
     was, now_is, position = old.timetable, new.timetable, new.position
-    if (cursor := old.upcoming) is None or cursor.time > now:
-        return ()
-    later = old.pending.between(cursor.time + MICROSECOND, now, FEW)
-    ranges = [(cursor, cursor.time), *((Occurrence(time), time) for time in later)]
-    if len(ranges) > FEW or cursor.window_start:
-        ranges = [(cursor, old.pending.latest(now) or cursor.time)]
     kept: Spans = ()
     dropped: Spans = ()
     for first, last in ranges:
@@ -98,7 +107,7 @@ def _overdue(old: Job, new: Job, now: datetime, mark: str) -> Spans:
         nominals = now_is.nominal.converted(owed, was.nominal)
         if _has_windows(old, new):
             pass  # a window and a plain occurrence never stand for each other
-        elif not first.counts and first.time == last:  # the run on creation, which no schedule names
+        elif not first.counts:  # the run on creation, which no schedule names
             if now_is.layout.recurrence and (now_is.options.not_before or last) <= last:
                 position.cursor = first
                 continue
@@ -106,7 +115,7 @@ def _overdue(old: Job, new: Job, now: datetime, mark: str) -> Spans:
             kept = union(kept, nominals)
             continue
         elif was.agrees(now_is, first.time, last):  # a backlog, or another scale: the instants must be the same
-            instants = instants if first.time == last else common(instants, _landed(old, owed, last))
+            instants = instants if first.time == last else _landed(old, instants)
             kept, position.open = union(kept, now_is.nominal.of(instants)), union(position.open, instants)
             continue
         _drop(new, old.pending, first, last, now, mark)
@@ -117,11 +126,15 @@ def _overdue(old: Job, new: Job, now: datetime, mark: str) -> Spans:
     return kept
 
 
-def _landed(job: Job, owed: Spans, until: datetime) -> Spans:
-    """The instants of what a job owes, without its pauses. `open` lacks those that an earlier edit has kept."""
-    parts = (job.timetable.only((span,)) for span in owed)
-    ends = ((part.next_after(ORIGIN), part.latest(until)) for part in parts)
-    return union(job.position.open, tuple((to_instant(one), to_instant(last)) for one, last in ends if one and last))
+def _landed(job: Job, instants: Spans) -> Spans:
+    """These instants without the job's pauses. `open` also lacks those that an earlier edit has kept."""
+    pending, kept = job.pending, []
+    for first, last in without(instants, job.position.open):
+        end = first - 1
+        while (time := pending.next_after(to_datetime(end))) and (start := to_instant(time)) <= last:
+            end = job.timetable.last_shared(pending, start, last)
+            kept.append((start, end))
+    return union(common(instants, job.position.open), tuple(kept))
 
 
 def _will_run(position: Position, named: Timetable) -> bool:

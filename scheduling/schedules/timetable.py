@@ -120,9 +120,11 @@ class Timetable:
         return times
 
     def agrees(self, other: "Timetable", first: datetime, last: datetime) -> bool:
-        """Whether both name the same occurrences from `first` to `last`, going by the first thousand and the last."""
+        """Whether both name the same occurrences from `first` to `last`. Past the first thousand, it counts them."""
         mine, theirs = (each.between(first, last, 1_000) for each in (self, other))
-        return mine == theirs and (not mine or self.latest(last) == other.latest(last))
+        if mine != theirs or len(mine) < 1_000:
+            return mine == theirs
+        return len({(each.latest(last), each.count_between(first, last, 100_000)) for each in (self, other)}) == 1
 
     def last_shared(self, other: "Timetable", instant: int, until: int) -> int:
         """The last of the occurrences after `instant` that `other` has too, with none left out. Or else `instant`."""

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from pydantic import TypeAdapter
 
-from scheduling.jobs import saving
+from scheduling.jobs import dispatch, edits, saving
 from scheduling.jobs.position import MOST_TAKEN, Position
 
 DAY = timedelta(days=1)
@@ -333,3 +333,59 @@ def test_edits_during_an_outage_lose_no_overdue_occurrence(days_apart):
         job = with_cron(job, "0 1,2,3 * * *" if number % 2 == 0 else "0 1-3 * 1,2 *", now)
     days = range(3 * days_apart)
     assert run_until(job, now) == [CREATED.replace(hour=hour, minute=0) + n * DAY for n in days for hour in (1, 2, 3)]
+
+
+def january(day, hour=0, minute=0):
+    return datetime(2027, 1, day, hour, minute, tzinfo=UTC)
+
+
+def with_trigger(job, trigger, now, **options):
+    trigger = {"type": "Cron", "expression": trigger} if isinstance(trigger, str) else trigger
+    edited = document(DAILY) | {"trigger": trigger, "options": {"missed": "Run"} | options}
+    return saving.save("job", edited, saving.Conditions(), job)(job, now, "mark")
+
+
+def work(job, now):
+    """The job after a worker has done all that is due, and the times of the runs that it started."""
+    times = []
+    while (job := dispatch.claim_due(job, now, "mark")).work.claims:
+        times += [claim.run.scheduled_time for claim in job.work.claims if not claim.run.finished]
+        job.work.claims = job.work.slots = ()
+    return job, times
+
+
+@pytest.mark.parametrize(("on_day_off", "day"), [("Next", 11), ("Previous", 8)])
+def test_a_backlog_that_an_edit_keeps_has_nothing_from_a_pause(on_day_off, day):
+    job = with_cron(None, "0 9,11,13 * * *", january(4), on_day_off)
+    job = edits.resume(edits.pause(job, january(day, 10), "mark"), january(day, 12), "mark")
+    owed = run_until(job.copy(), january(13))
+    assert january(day, 11) not in owed
+    assert run_until(with_cron(job, "0 9,11,13 * 1,2 *", january(13), on_day_off), january(13)) == owed
+
+
+@pytest.mark.parametrize("days", [2, 4, 9])
+def test_an_edit_keeps_the_run_on_creation_before_a_backlog(days):
+    recurrence, now = {"frequency": "Day", "schedule": {"hours": [1, 2, 3], "minutes": [0]}}, CREATED + days * DAY
+    job = with_trigger(None, {"recurrence": recurrence}, CREATED)
+    owed = run_until(job.copy(), now)
+    assert owed[0] == CREATED
+    job = with_trigger(job, {"recurrence": recurrence | {"endTime": END.isoformat()}}, now)
+    assert run_until(job, now) == owed
+
+
+@pytest.mark.parametrize(("after", "skipped"), [("*/2 * * * *", True), ("* * * 1,2 *", False)])
+def test_a_backlog_that_waits_out_its_jitter_either_runs_or_is_skipped(after, skipped):
+    now = january(4, 2)
+    job, _ = work(with_trigger(None, "* * * * *", january(4), jitter="PT1H"), now)
+    waiting = run_until(job.copy(), now)
+    job = with_trigger(job, after, now, jitter="PT1H")
+    assert [claim.run.count for claim in job.work.claims] == [len(waiting)] * skipped
+    assert run_until(job, now) == ([] if skipped else waiting)
+
+
+@pytest.mark.parametrize(("before", "after"), [([], ["2027-01-05"]), (["2027-01-05"], [])])
+def test_a_long_backlog_is_skipped_if_the_schedules_differ_in_its_middle(before, after):
+    job = with_trigger(None, "* * * * *", january(4), calendar={"exclude": before, "weekend": ["Sunday"]})
+    job = with_trigger(job, "* * * * *", january(7), calendar={"exclude": after, "weekend": ["Sunday"]})
+    assert [claim.run.status for claim in job.work.claims] == ["Skipped"]
+    assert job.upcoming.time == january(7, 0, 1)
