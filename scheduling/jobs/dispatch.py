@@ -209,6 +209,7 @@ def _skip(job: Job, now: datetime, mark: str) -> None:
     cursor = job.position.cursor
     assert cursor
     add_range(job, job.pending, cursor, cursor.time, Origin.SCHEDULE, RunStatus.SKIPPED, skips.WHY, now, mark)
+    job.position.note_run(job.timetable, cursor.time)
     job.position.take(job.timetable, cursor.time)
     job.skip = None
 
@@ -225,6 +226,7 @@ def _take_next(job: Job, now: datetime, mark: str) -> None:
         _start(job, run, now, mark)
     else:
         line_up(job, run, now, mark)
+    job.position.note_run(job.timetable, occurrence.time)
     job.position.take(job.timetable, occurrence.time)
 
 

@@ -33,6 +33,7 @@ class Passed(NamedTuple):
     floor: int = 0
     early: Earlier = ()
     gap: int = 0  # how long before `first` nothing was due. An edit may put occurrences there.
+    ran: Spans = ()  # where a run or a skip took place after all, since an edit left an occurrence there
 
     def reopened(self, present: int) -> Span:
         start = max(self.first - self.gap, present)
@@ -129,6 +130,15 @@ class Position:
         longest = sorted(older, key=lambda each: each.last - each.first)[-1:]
         self.passed = (*longest, *recent, Passed(first, last, missed, floor, early, first - start))
 
+    def note_run(self, timetable: Timetable, time: datetime) -> None:
+        """Keep `reopen` from this instant. Runs with no occurrence between them share a span."""
+        instant = to_instant(time)
+        for index, each in enumerate(self.passed):
+            if each.first - each.gap <= instant <= each.last:
+                follows = each.ran and timetable.next_after(to_datetime(each.ran[-1][1])) == time
+                ran = union(each.ran, ((each.ran[-1][1] if follows else instant, instant),))
+                self.passed = (*self.passed[:index], each._replace(ran=ran), *self.passed[index + 1 :])
+
     def sit_out(self, timetable: Timetable, paused: datetime, now: datetime) -> None:
         """Drop what fell between the two times, in a pause."""
         pause = common(self.open, ((to_instant(paused) + 1, to_instant(now) - 1),))
@@ -143,10 +153,11 @@ class Position:
         self.open = self.open[max(0, sum(last < settled for _, last in self.open) - FEW) :]
 
     def reopen(self, timetable: Timetable, now: datetime, after: datetime, *, missed_only: bool) -> None:
-        """Owe again what a clock that was ahead went past. No run began there, so none can be repeated."""
+        """Owe again what a clock that was ahead went past without a run."""
         wrong = [each for each in self.passed if each.last > to_instant(after) and (each.missed or not missed_only)]
         if wrong:
             instants = union(tuple(each.reopened(to_instant(now)) for each in wrong))
+            instants = without(instants, union(*(each.ran for each in wrong)))
             early = _among(timetable, wrong[0].early)[:MOST_TAKEN]
             settled = union(common(self.taken, ((0, wrong[0].floor - 1),)), early)
             nominals = without(timetable.nominal.of(instants), settled)

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from pydantic import TypeAdapter
 
-from scheduling.jobs import dispatch, edits, saving
+from scheduling.jobs import dispatch, edits, saving, skips
 from scheduling.jobs.position import MOST_TAKEN, Position
 
 DAY = timedelta(days=1)
@@ -389,3 +389,21 @@ def test_a_long_backlog_is_skipped_if_the_schedules_differ_in_its_middle(before,
     job = with_trigger(job, "* * * * *", january(7), calendar={"exclude": after, "weekend": ["Sunday"]})
     assert [claim.run.status for claim in job.work.claims] == ["Skipped"]
     assert job.upcoming.time == january(7, 0, 1)
+
+
+@pytest.mark.parametrize("missed", ["Run", "Skip"])
+@pytest.mark.parametrize(("before", "after"), [("0 9 * * *", "0 9,12 * * *"), ("0 * * * *", "0 * * 1,2 *")])
+def test_a_repair_repeats_no_run_that_an_edit_kept_under_a_wrong_clock(before, after, missed):
+    present, wrong, end = january(4, 10), january(8, 9, 1), january(10)
+    job, _ = work(with_trigger(None, before, january(4), missed=missed), present)
+    job, ran = work(with_trigger(job, after, wrong, missed=missed), wrong)
+    job, later = work(job, january(8, 12, 1))
+    job = edits.repair(job, present, "mark")
+    assert sorted(ran + later + run_until(job, end)) == job.timetable.between(january(4, 11), end, 1000)
+
+
+def test_a_repair_runs_no_occurrence_that_was_skipped_on_request():
+    present, wrong = january(4, 10), january(8, 9, 1)
+    job = skips.skip(with_trigger(None, "0 9 * * *", present), None, present)
+    job, _ = work(with_trigger(job, "0 9 * 1,2 *", wrong), wrong)
+    assert edits.repair(job, present, "mark").upcoming.time == january(9, 9)
