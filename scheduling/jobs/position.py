@@ -29,15 +29,25 @@ class Passed(NamedTuple):
     first: int
     last: int
     missed: bool
-    # What the job had taken before stays taken: the nominal times below `floor`, and these few above it.
-    floor: int = 0
-    early: Earlier = ()
     gap: int = 0  # how long before `first` nothing was due. An edit may put occurrences there.
-    ran: Spans = ()  # where a run or a skip took place after all, since an edit left an occurrence there
+    early: Earlier = ()  # what had run early, since a long jump of the clock makes the job forget it
+    unrun: Spans = ()  # the wall times that it owed there and has not run since, wherever an edit moves them
+    ran: Spans = ()  # the instants at which it has run since, because an edit left an occurrence there
 
     def reopened(self, present: int) -> Span:
         start = max(self.first - self.gap, present)
         return min(start, self.first) if self.missed else start, self.last
+
+    def with_run(self, timetable: Timetable, time: datetime) -> "Passed":
+        nominal, instant, unrun, ran = timetable.nominal, to_instant(time), self.unrun, self.ran
+        if instant > self.last + REACH:
+            return self
+        if nominal.scale is Scale.WALL and common(unrun, nominals := nominal.of(((instant, instant),))):
+            unrun = nominal.trimmed(without(unrun, nominals))
+        if self.first - self.gap <= instant <= self.last:  # Runs with no occurrence between them share a span.
+            follows = ran and timetable.next_after(to_datetime(ran[-1][1])) == time
+            ran = union(ran, ((ran[-1][1] if follows else instant, instant),))
+        return self._replace(unrun=unrun, ran=ran)
 
 
 @dataclass(kw_only=True)
@@ -121,23 +131,20 @@ class Position:
         self.taken = self.taken[max(0, past - RAN_KEPT) :][:MOST_TAKEN]  # `earlier` still has them all
 
     def note_passed(self, timetable: Timetable, first: int, last: int, *, missed: bool = False) -> None:
+        nominal, owed = timetable.nominal, self.owed or ()
         start = next((start for start, end in self.open if start <= first <= end), first) if missed else first
-        floor = min(to_wall(start, timetable.zone), self.owed[0][0] if self.owed else END)
+        floor = min(to_wall(start, timetable.zone), owed[0][0] if owed else END)
         early = reduced(tuple(each for each in self.earlier if each.last >= floor), ((0, floor - 1),))
-        early = extended(early, timetable.nominal, common(self.taken, ((floor, END),)), floor)
+        early = extended(early, nominal, common(self.taken, ((floor, END),)), floor)
+        unrun = nominal.trimmed(common(nominal.of(((first, last),)), owed)) if nominal.scale is Scale.WALL else ()
         # The longest stays, since a clock that jumped will have made it.
         older, recent = self.passed[: 1 - PASSED_KEPT], self.passed[1 - PASSED_KEPT :]
         longest = sorted(older, key=lambda each: each.last - each.first)[-1:]
-        self.passed = (*longest, *recent, Passed(first, last, missed, floor, early, first - start))
+        self.passed = (*longest, *recent, Passed(first, last, missed, first - start, early, unrun))
 
     def note_run(self, timetable: Timetable, time: datetime) -> None:
-        """Keep `reopen` from this instant. Runs with no occurrence between them share a span."""
-        instant = to_instant(time)
-        for index, each in enumerate(self.passed):
-            if each.first - each.gap <= instant <= each.last:
-                follows = each.ran and timetable.next_after(to_datetime(each.ran[-1][1])) == time
-                ran = union(each.ran, ((each.ran[-1][1] if follows else instant, instant),))
-                self.passed = (*self.passed[:index], each._replace(ran=ran), *self.passed[index + 1 :])
+        """Keep `reopen` from an occurrence that has run, or was skipped on request."""
+        self.passed = tuple(each.with_run(timetable, time) for each in self.passed)
 
     def sit_out(self, timetable: Timetable, paused: datetime, now: datetime) -> None:
         """Drop what fell between the two times, in a pause."""
@@ -156,15 +163,17 @@ class Position:
         """Owe again what a clock that was ahead went past without a run."""
         wrong = [each for each in self.passed if each.last > to_instant(after) and (each.missed or not missed_only)]
         if wrong:
+            nominal, early = timetable.nominal, _among(timetable, wrong[0].early)[:MOST_TAKEN]
             instants = union(tuple(each.reopened(to_instant(now)) for each in wrong))
             instants = without(instants, union(*(each.ran for each in wrong)))
-            early = _among(timetable, wrong[0].early)[:MOST_TAKEN]
-            settled = union(common(self.taken, ((0, wrong[0].floor - 1),)), early)
-            nominals = without(timetable.nominal.of(instants), settled)
+            unrun = union(*(each.unrun for each in wrong)) if nominal.scale is Scale.WALL else nominal.of(instants)
             self.passed = tuple(each for each in self.passed if each not in wrong)
-            self.open, self.taken = union(self.open, instants), union(without(self.taken, nominals), early)
-            self.earlier = reduced(self.earlier, nominals)
             self.ran = tuple(each for each in self.ran if not common(instants, ((each, each),)))
+            if nominal.scale is Scale.WALL and instants and not missed_only:  # `taken` knows the runs between them.
+                instants = union(instants, ((max(instants[0][0], instants[-1][1] - REACH), END),))
+            self.open, self.earlier = union(self.open, instants), reduced(self.earlier, unrun)
+            self.taken = union(without(self.taken, unrun), _among(timetable, self.earlier)[-MOST_TAKEN:], early)
+            nominals = without(union(nominal.of(instants), unrun), self.taken)
             if any(to_datetime(each.last) == self.last_scheduled for each in wrong):
                 self.last_scheduled = to_datetime(max(self.ran)) if self.ran else None
             self.owe(timetable, union(self.owed or (), nominals))

@@ -84,7 +84,10 @@ SAFEGUARDS = {
         "if True:",
     ),
     "A wrong clock brings back no early run": ("_among(timetable, wrong[0].early)", "()"),
-    "A wrong clock brings back no earlier run": ("common(self.taken, ((0, wrong[0].floor - 1),))", "()"),
+    "A wrong clock brings back no earlier run": (
+        "without(self.taken, unrun), _among(timetable, self.earlier)[-MOST_TAKEN:], ",
+        "",
+    ),
     "Only a new start restarts the count": ("if not _same_start(was, now_is):", "if _rules(was) != _rules(now_is):"),
     "A key makes one run": ('return str(first["run"])', "return run_id"),
     "A resubmission follows the chain": ("last, run_id = found, found[1].resubmitted_as", "last, run_id = found, None"),

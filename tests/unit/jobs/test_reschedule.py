@@ -345,11 +345,13 @@ def with_trigger(job, trigger, now, **options):
     return saving.save("job", edited, saving.Conditions(), job)(job, now, "mark")
 
 
-def work(job, now):
+def work(job, now, recorded=None):
     """The job after a worker has done all that is due, and the times of the runs that it started."""
     times = []
     while (job := dispatch.claim_due(job, now, "mark")).work.claims:
         times += [claim.run.scheduled_time for claim in job.work.claims if not claim.run.finished]
+        if recorded is not None:
+            recorded += [claim.run for claim in job.work.claims if claim.run.finished]
         job.work.claims = job.work.slots = ()
     return job, times
 
@@ -407,3 +409,55 @@ def test_a_repair_runs_no_occurrence_that_was_skipped_on_request():
     job = skips.skip(with_trigger(None, "0 9 * * *", present), None, present)
     job, _ = work(with_trigger(job, "0 9 * 1,2 *", wrong), wrong)
     assert edits.repair(job, present, "mark").upcoming.time == january(9, 9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_repair_repeats_and_hides_nothing_whatever_was_edited_under_the_wrong_clock(seed):
+    for number in range(40):
+        edit_under_a_wrong_clock(Random(f"{seed} {number}"))
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "America/Chicago", "Asia/Tokyo"])
+def test_a_repair_follows_a_zone_that_was_changed_under_the_wrong_clock(zone):
+    daily = {"type": "Cron", "expression": "0 9 * * *"}
+    job, _ = work(with_trigger(None, daily, january(4), missed=None), january(4, 9, 1))
+    job, ran = work(job, january(8, 9, 1))
+    job = with_trigger(job, daily | {"timeZone": zone}, january(8, 18), missed=None)
+    later = run_until(edits.repair(job, january(4, 10), "mark"), january(9, 20))
+    assert [each.day for each in ran + later] == [8, 5, 6, 7, 9]
+
+
+def edit_under_a_wrong_clock(random):
+    recorded = []
+
+    def daily():
+        hours, zone = random.sample([3, 9, 17], random.randint(1, 2)), random.choice(["UTC", "America/Chicago"])
+        return Schedule("daily", (on(4),), tuple(sorted(hours)), zone, random.choice([None, "Next", "Previous"]))
+
+    def edited(job, now):
+        skipping = document(schedule) | {"options": document(schedule)["options"] | {"missed": None}}
+        return saving.save("job", skipping, saving.Conditions(), job)(job, now, "mark")
+
+    def worked(job, now):
+        job, times = work(job, now, recorded)
+        for each in times:
+            assert occurrences(schedule)[each] - done, ("doubled", each)
+            done.update(occurrences(schedule)[each])
+        return job
+
+    schedule, done = daily(), set()
+    present = january(random.randint(6, 12), random.randint(0, 23), 30)
+    job = edited(None, january(4))
+    while job.upcoming.time < present:
+        job = worked(job, job.upcoming.time)
+    wrong = present + random.uniform(2, 9) * DAY
+    for step in random.choice(["we", "ew", "wew", "ewe"]):
+        schedule, wrong = daily() if step == "e" else schedule, wrong + random.uniform(0, 0.4) * DAY
+        job = edited(job, wrong) if step == "e" else worked(job, wrong)
+    last_run = job.position.last_scheduled
+    job, horizon = edits.repair(job, present, "mark"), present + 14 * DAY
+    while job.upcoming.time < horizon:
+        job = worked(job, max(present, job.upcoming.time))
+    left = [each for each, named in occurrences(schedule).items() if present < each < horizon and not named & done]
+    left = [each for each in left if each > last_run]
+    assert all(any(run.scheduled_time <= each <= run.last_scheduled_time for run in recorded) for each in left)
