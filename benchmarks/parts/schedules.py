@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from benchmarks.bench import Bench
 from benchmarks.table import Fault, Table
 from scheduling import parse_schedule
-from scheduling.jobs.position import Position
+from scheduling.jobs.occurrences.position import Position
 from scheduling.schedules.grids.spans import END
 from scheduling.schedules.instants import to_instant
 from scheduling.schedules.timetable import Timetable

@@ -9,7 +9,7 @@ from scheduling.document.stored_definition import NO_DEFINITION, StoredDefinitio
 from scheduling.jobs import backfills, changes, expiry, pauses
 from scheduling.jobs.dispatch import add_record, line_up
 from scheduling.jobs.job import Claim, Declaration, Job, PauseTerms, Remains, Sweeps
-from scheduling.jobs.position import Position
+from scheduling.jobs.occurrences.position import Position
 from scheduling.jobs.present import refresh
 from scheduling.jobs.reschedule import reschedule
 from scheduling.jobs.slots import note_new_limit

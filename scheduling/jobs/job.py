@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeVar
 
 from scheduling.document.definition import Definition
 from scheduling.document.stored_definition import NO_DEFINITION, Beside
-from scheduling.jobs.position import Position
+from scheduling.jobs.occurrences.position import Position
 from scheduling.model.choices import State as State
 from scheduling.model.classes import dataclass
 from scheduling.model.errors import UnreadableData

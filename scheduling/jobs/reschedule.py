@@ -6,7 +6,7 @@ from itertools import islice
 from scheduling.jobs import backfills, skips
 from scheduling.jobs.dispatch import MOST_COUNTED, add_range
 from scheduling.jobs.job import Job
-from scheduling.jobs.position import FEW, Position, landing
+from scheduling.jobs.occurrences.position import FEW, Position, landing
 from scheduling.runs.run import Origin, RunStatus
 from scheduling.schedules.grids.spans import ALWAYS, END, Spans, common, union, without
 from scheduling.schedules.instants import LATEST, MICROSECOND, ORIGIN, to_datetime, to_instant

@@ -9,7 +9,7 @@ from scheduling.document.stored_definition import StoredDefinition
 from scheduling.jobs.dispatch import add_range
 from scheduling.jobs.expiry import STRAGGLERS
 from scheduling.jobs.job import Job, Sweeps
-from scheduling.jobs.position import Position
+from scheduling.jobs.occurrences.position import Position
 from scheduling.model.classes import dataclass
 from scheduling.model.errors import UnreadableData
 from scheduling.runs.run import Origin, RunStatus, id_after

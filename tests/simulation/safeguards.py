@@ -76,7 +76,7 @@ SAFEGUARDS = {
     "An edit rejoins the windows": ("cursor = replace(cursor, window_start=self.window_end)", "pass"),
     "New data moves the cursor": ("elif was: self.owe(timetable, self.owed)", "elif was: pass"),
     "An edit keeps what it moves into the past": ("union(fresh, overdue, moved)", "union(fresh, overdue)"),
-    "An edit brings back nothing that has run": ("_among(timetable, self.earlier)", "()"),
+    "An edit brings back nothing that has run": ("self.taken = _among(timetable, self.earlier)", "self.taken = ()"),
     "A daily run does not stand for a working day": (" and meaning.sort.stands_for(sort):", ":"),
     "A span that has run hides no other time": ("spans.pop()[0] if unbroken else", "spans.pop()[0] if spans else"),
     "Occurrences that meet run once": (

@@ -12,7 +12,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from scheduling.jobs import dispatch, edits, saving, skips
-from scheduling.jobs.position import MOST_TAKEN, Position
+from scheduling.jobs.occurrences.position import MOST_TAKEN, Position
 
 DAY = timedelta(days=1)
 CREATED, END = datetime(2027, 1, 1, 0, 1, tzinfo=UTC), datetime(2027, 3, 10, tzinfo=UTC)

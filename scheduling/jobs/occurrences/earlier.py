@@ -15,6 +15,8 @@ from scheduling.schedules.grids.spans import END, Spans, common
 from scheduling.schedules.instants import DAY
 from scheduling.schedules.nominal import Meaning, NominalTimes
 
+# Weekends and holidays move an occurrence less far than this.
+REACH = 14 * DAY
 # How far back from its latest run a job remembers: a month for a working day, and two weeks of days off.
 MEMORY = 45 * DAY
 MOST_TIMES, MOST_MEANINGS = 10_000, 8

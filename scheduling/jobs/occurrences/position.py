@@ -6,12 +6,12 @@ of the day, so a change of calendar or of zone data can neither repeat an occurr
 
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
-from scheduling.jobs.earlier import MEMORY, Earlier, extended, recalled, reduced
+from scheduling.jobs.occurrences.earlier import MEMORY, REACH, Earlier, extended, recalled, reduced
+from scheduling.jobs.occurrences.passed import Passed
 from scheduling.model.classes import dataclass
-from scheduling.schedules.grids.spans import END, Span, Spans, common, union, without
-from scheduling.schedules.instants import DAY, HOUR, ORIGIN, to_datetime, to_instant, to_wall
+from scheduling.schedules.grids.spans import END, Spans, common, union, without
+from scheduling.schedules.instants import HOUR, ORIGIN, to_datetime, to_instant, to_wall
 from scheduling.schedules.nominal import NominalTimes, Scale
 from scheduling.schedules.timetable import Occurrence, Timetable
 
@@ -19,35 +19,6 @@ from scheduling.schedules.timetable import Occurrence, Timetable
 FEW = 12
 RAN_KEPT, MOST_TAKEN = 8, 64
 PASSED_KEPT = 4
-# Weekends and holidays move an occurrence less far than this.
-REACH = 14 * DAY
-
-
-class Passed(NamedTuple):
-    """Instants that the job went past without a run."""
-
-    first: int
-    last: int
-    missed: bool
-    gap: int = 0  # how long before `first` nothing was due. An edit may put occurrences there.
-    early: Earlier = ()  # what had run early, since a long jump of the clock makes the job forget it
-    unrun: Spans = ()  # the wall times that it owed there and has not run since, wherever an edit moves them
-    ran: Spans = ()  # the instants at which it has run since, because an edit left an occurrence there
-
-    def reopened(self, present: int) -> Span:
-        start = max(self.first - self.gap, present)
-        return min(start, self.first) if self.missed else start, self.last
-
-    def with_run(self, timetable: Timetable, time: datetime) -> "Passed":
-        nominal, instant, unrun, ran = timetable.nominal, to_instant(time), self.unrun, self.ran
-        if instant > self.last + REACH:
-            return self
-        if nominal.scale is Scale.WALL and common(unrun, nominals := nominal.of(((instant, instant),))):
-            unrun = nominal.trimmed(without(unrun, nominals))
-        if self.first - self.gap <= instant <= self.last:  # Runs with no occurrence between them share a span.
-            follows = ran and timetable.next_after(to_datetime(ran[-1][1])) == time
-            ran = union(ran, ((ran[-1][1] if follows else instant, instant),))
-        return self._replace(unrun=unrun, ran=ran)
 
 
 @dataclass(kw_only=True)

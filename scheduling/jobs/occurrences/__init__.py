@@ -1,0 +1,1 @@
+"""Which of its occurrences a job still owes, and which it has taken."""
