@@ -140,8 +140,6 @@ class Position:
             unrun = union(*(each.unrun for each in wrong)) if nominal.scale is Scale.WALL else nominal.of(instants)
             self.passed = tuple(each for each in self.passed if each not in wrong)
             self.ran = tuple(each for each in self.ran if not common(instants, ((each, each),)))
-            if nominal.scale is Scale.WALL and instants and not missed_only:  # `taken` knows the runs between them.
-                instants = union(instants, ((max(instants[0][0], instants[-1][1] - REACH), END),))
             self.open, self.earlier = union(self.open, instants), reduced(self.earlier, unrun)
             self.taken = union(without(self.taken, unrun), _among(timetable, self.earlier)[-MOST_TAKEN:], early)
             nominals = without(union(nominal.of(instants), unrun), self.taken)

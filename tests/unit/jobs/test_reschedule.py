@@ -404,6 +404,23 @@ def test_a_repair_repeats_no_run_that_an_edit_kept_under_a_wrong_clock(before, a
     assert sorted(ran + later + run_until(job, end)) == job.timetable.between(january(4, 11), end, 1000)
 
 
+@pytest.mark.parametrize("before", ["0 * * * *", {"recurrence": {"frequency": "Hour", "interval": 3}}])
+def test_a_repair_repeats_no_run_of_an_hourly_schedule_that_became_a_daily_one(before):
+    present, wrong = january(4, 10), january(8, 12, 1)
+    job, _ = work(with_trigger(None, before, january(4), missed=None), present)
+    job, ran = work(job, january(8, 9, 1))
+    job, _ = work(job, wrong)
+    job = edits.repair(with_trigger(job, "0 9 * * *", wrong, missed=None), present, "mark")
+    assert [each.day for each in ran + run_until(job, january(10))] == [8, 5, 6, 7, 9]
+
+
+def test_a_repair_repeats_no_run_that_a_second_jump_made_the_job_forget():
+    present, wrong, end = january(4, 10), january(8, 18), january(8, 18) + 60 * DAY
+    job, _ = work(with_trigger(None, "0 9 * * *", january(4)), present)
+    job, ran = work(with_trigger(job, "0 9,12 * * *", wrong), end)
+    assert not set(ran) & set(run_until(edits.repair(job, present, "mark"), end))
+
+
 def test_a_repair_runs_no_occurrence_that_was_skipped_on_request():
     present, wrong = january(4, 10), january(8, 9, 1)
     job = skips.skip(with_trigger(None, "0 9 * * *", present), None, present)
