@@ -32,4 +32,6 @@ class Passed(NamedTuple):
         if self.first - self.gap <= instant <= self.last:  # Runs with no occurrence between them share a span.
             follows = ran and timetable.next_after(to_datetime(ran[-1][1])) == time
             ran = union(ran, ((ran[-1][1] if follows else instant, instant),))
+            if nominal.scale is not Scale.WALL:  # It cannot tell which of the wall times this run stands for.
+                unrun = ()
         return self._replace(unrun=unrun, ran=ran)

@@ -421,6 +421,14 @@ def test_a_repair_repeats_no_run_that_a_second_jump_made_the_job_forget():
     assert not set(ran) & set(run_until(edits.repair(job, present, "mark"), end))
 
 
+def test_a_repair_repeats_no_run_that_an_hourly_schedule_made_for_a_daily_one():
+    present, wrong = january(4, 10), january(8, 9, 1)
+    job, _ = work(with_trigger(None, "0 9 * * *", january(4)), present)
+    job, ran = work(with_trigger(job, "0 * * * *", wrong), wrong)
+    job = edits.repair(with_trigger(job, "0 9 * * *", wrong), present, "mark")
+    assert [each.day for each in ran + run_until(job, january(10))] == [5, 6, 7, 8, 9]
+
+
 def test_a_repair_runs_no_occurrence_that_was_skipped_on_request():
     present, wrong = january(4, 10), january(8, 9, 1)
     job = skips.skip(with_trigger(None, "0 9 * * *", present), None, present)
