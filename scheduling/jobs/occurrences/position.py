@@ -103,7 +103,7 @@ class Position:
 
     def note_passed(self, timetable: Timetable, first: int, last: int, *, missed: bool = False) -> None:
         nominal, owed = timetable.nominal, self.owed or ()
-        start = next((start for start, end in self.open if start <= first <= end), first) if missed else first
+        start = next((start for start, end in self.open if start <= first <= end), first)
         floor = min(to_wall(start, timetable.zone), owed[0][0] if owed else END)
         early = reduced(tuple(each for each in self.earlier if each.last >= floor), ((0, floor - 1),))
         early = extended(early, nominal, common(self.taken, ((floor, END),)), floor)
@@ -122,8 +122,9 @@ class Position:
         pause = common(self.open, ((to_instant(paused) + 1, to_instant(now) - 1),))
         if not pause or self.owed is None:
             return
+        for first, last in pause:  # Between them are the runs of a wrong clock.
+            self.note_passed(timetable, first, last)
         self.open = without(self.open, pause)
-        self.note_passed(timetable, pause[0][0], pause[-1][1])
         if self.cursor and self.cursor.time < now:
             self.owe(timetable, without(self.owed, timetable.nominal.of(pause)))
         # Between two distant runs, each pause would leave one more span behind.

@@ -429,6 +429,24 @@ def test_a_repair_repeats_no_run_that_an_hourly_schedule_made_for_a_daily_one():
     assert [each.day for each in ran + run_until(job, january(10))] == [5, 6, 7, 8, 9]
 
 
+@pytest.mark.parametrize("after", ["0 9 * * *", "0 * * * *"])
+def test_a_repair_starts_from_now_a_schedule_that_was_saved_after_a_pause_under_the_wrong_clock(after):
+    present, wrong, end = january(4, 10, 30), january(14, 10, 30), january(16)
+    job = edits.pause(with_trigger(None, "0 9 28 * *", present), wrong, "mark")
+    job = with_trigger(edits.resume(job, wrong + DAY / 24, "mark"), after, wrong + DAY / 12)
+    job = edits.repair(job, present, "mark")
+    assert run_until(job, end) == job.timetable.between(present, end, 1000)
+
+
+def test_a_second_repair_repeats_no_run_that_lies_within_a_pause():
+    present, end = january(4, 10, 30), january(10)
+    job, ran = work(with_trigger(None, "0 * * * *", present, missed=None), january(6, 9, 1))
+    job, later = work(job, january(6, 10, 1))
+    job = edits.pause(edits.repair(job, present, "mark"), january(5, 0, 30), "mark")
+    job = edits.repair(edits.resume(job, january(8), "mark"), present, "mark")
+    assert sorted(ran + later + run_until(job, end)) == job.timetable.between(present, end, 1000)
+
+
 def test_a_repair_runs_no_occurrence_that_was_skipped_on_request():
     present, wrong = january(4, 10), january(8, 9, 1)
     job = skips.skip(with_trigger(None, "0 9 * * *", present), None, present)
