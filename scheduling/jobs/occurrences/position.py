@@ -138,10 +138,11 @@ class Position:
             nominal, early = timetable.nominal, _among(timetable, wrong[0].early)[:MOST_TAKEN]
             instants = union(tuple(each.reopened(to_instant(now)) for each in wrong))
             instants = without(instants, union(*(each.ran for each in wrong)))
-            unrun = union(*(each.unrun for each in wrong)) if nominal.scale is Scale.WALL else nominal.of(instants)
+            walls = union(*(each.unrun for each in wrong))
+            unrun = walls if nominal.scale is Scale.WALL else nominal.of(instants)
             self.passed = tuple(each for each in self.passed if each not in wrong)
             self.ran = tuple(each for each in self.ran if not common(instants, ((each, each),)))
-            self.open, self.earlier = union(self.open, instants), reduced(self.earlier, unrun)
+            self.open, self.earlier = union(self.open, instants), reduced(self.earlier, union(walls, unrun))
             self.taken = union(without(self.taken, unrun), _among(timetable, self.earlier)[-MOST_TAKEN:], early)
             nominals = without(union(nominal.of(instants), unrun), self.taken)
             if any(to_datetime(each.last) == self.last_scheduled for each in wrong):

@@ -447,6 +447,15 @@ def test_a_second_repair_repeats_no_run_that_lies_within_a_pause():
     assert sorted(ran + later + run_until(job, end)) == job.timetable.between(present, end, 1000)
 
 
+@pytest.mark.parametrize("zone", ["America/Chicago", "Asia/Tokyo"])
+def test_a_repair_gives_an_hourly_schedule_the_times_that_a_daily_one_missed(zone):
+    present, wrong, end = january(4, 5, 30), january(8, 20, 30), january(10)
+    daily = {"type": "Cron", "expression": "0 2 * * *", "timeZone": zone}
+    job, _ = work(with_trigger(None, daily, present, missed=None), wrong)
+    job = edits.repair(with_trigger(job, daily | {"expression": "0 * * * *"}, wrong, missed=None), present, "mark")
+    assert run_until(job, end) == job.timetable.between(present, end, 1000)
+
+
 def test_a_repair_runs_no_occurrence_that_was_skipped_on_request():
     present, wrong = january(4, 10), january(8, 9, 1)
     job = skips.skip(with_trigger(None, "0 9 * * *", present), None, present)
