@@ -34,7 +34,7 @@ LIMITS = {"queue": 2_000, "partition": 2_000, "account": 20_000}
 CORES = {512: 0.25, 2048: 1.0}
 
 # Assumptions, in seconds.
-PROCESSOR_FOR_A_RUN = 0.0045
+PROCESSOR_FOR_A_RUN = 0.0045  # about twice the time on Azurite, which has no TLS and no Functions host
 STORAGE_CALL = 0.01
 TARGET_CALL = 0.5
 SCALER_PAUSE = 5

@@ -27,11 +27,9 @@ def draw(tables: dict[str, Table], path: Path) -> None:
         axes, found = figure.add_subplot((len(panels) + 1) // 2, 2, number), table.medians(row)
         colours = ["#1f6feb" if side in (SQLITE, AZURITE) else "#9aa4b2" for side in found]
         bars = axes.barh([_LABELS.get(side, side) for side in found], list(found.values()), color=colours)
-        if row != TOGETHER:  # or the slowest would flatten all the others
-            axes.set_xscale("log")
         axes.bar_label(bars, [shown(value) for value in found.values()], padding=3)
         axes.set_title(title, loc="left", fontweight="bold", fontsize=11)
-        axes.set_xlabel(row if row == TOGETHER else f"{row}, on a log scale")
+        axes.set_xlabel(row)
         axes.invert_yaxis()
         axes.margins(x=0.12)
         axes.spines[["top", "right"]].set_visible(False)
