@@ -67,7 +67,7 @@ class Position:
         nominal, first, end = timetable.nominal, to_instant(self.cursor.time), to_instant(last)
         landed = nominal.of(((first, end),))  # A run counts for all that meet it. A range leaves out its pauses.
         self._remember(timetable, nominal.trimmed(landed if first == end else common(landed, self.owed)), end)
-        if nominal.scale is Scale.WALL:
+        if not self.cursor.window_start:
             self.ran = (*self.ran[1 - RAN_KEPT :], end)
         self.last_scheduled = max(last, self.last_scheduled or last)
         self.window_end = last if self.cursor.window_start else None

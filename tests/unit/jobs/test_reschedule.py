@@ -12,7 +12,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from scheduling.jobs import dispatch, edits, saving, skips
-from scheduling.jobs.occurrences.position import MOST_TAKEN, Position
+from scheduling.jobs.occurrences.position import MOST_TAKEN, RAN_KEPT, Position
 
 DAY = timedelta(days=1)
 CREATED, END = datetime(2027, 1, 1, 0, 1, tzinfo=UTC), datetime(2027, 3, 10, tzinfo=UTC)
@@ -354,6 +354,40 @@ def work(job, now, recorded=None):
             recorded += [claim.run for claim in job.work.claims if claim.run.finished]
         job.work.claims = job.work.slots = ()
     return job, times
+
+
+EVERY_TWO_HOURS = {"frequency": "Hour", "interval": 2, "startTime": "2027-01-04T01:00:00", "timeZone": "Europe/Oslo"}
+
+
+@pytest.mark.parametrize("between", [None, "7 * * * *", "7 9 * * *"])
+@pytest.mark.parametrize(
+    "before",
+    [
+        "0 2,4,6,8,10,12 * * *",
+        "0 * * * *",
+        {"recurrence": {"frequency": "Minute", "interval": 60}},
+        {"recurrence": EVERY_TWO_HOURS},
+        {"type": "RRule", "rule": "FREQ=HOURLY", "startTime": "2027-01-04T00:00:00Z"},
+    ],
+)
+def test_a_once_joins_a_recent_run_of_any_schedule_but_runs_where_a_pause_left_none(before, between):
+    now = january(4, 12, 5)
+    job, ran = work(with_trigger(None, before, january(4)), january(4, 7, 30))
+    job, later = work(edits.resume(edits.pause(job, january(4, 7, 30), "mark"), january(4, 8, 30), "mark"), now)
+    job = with_trigger(job, between, now) if between else job
+
+    def runs_of_a_once(at):
+        return work(with_trigger(job, {"type": "Once", "at": at.isoformat()}, now), now)[1]
+
+    assert len(ran + later) >= 5
+    assert [runs_of_a_once(at) for at in (ran + later)[-RAN_KEPT:] if runs_of_a_once(at)] == []
+    assert runs_of_a_once(january(4, 8)) == [january(4, 8)]
+
+
+def test_a_once_does_not_join_the_run_of_an_earlier_window():
+    trigger, now = {"type": "SlidingWindow", "recurrence": EVERY_TWO_HOURS}, january(4, 12, 5)
+    job, ran = work(with_trigger(None, trigger, january(4)), now)
+    assert work(with_trigger(job, {"type": "Once", "at": ran[-2].isoformat()}, now), now)[1] == [ran[-2]]
 
 
 @pytest.mark.parametrize(("on_day_off", "day"), [("Next", 11), ("Previous", 8)])
