@@ -149,7 +149,7 @@ def _miss(job: Job, last: datetime, why: str, now: datetime, mark: str) -> None:
     position = job.position
     assert position.cursor
     add_range(job, job.pending, position.cursor, last, Origin.SCHEDULE, RunStatus.MISSED, why, now, mark)
-    position.note_passed(job.timetable, to_instant(position.cursor.time), to_instant(last), missed=True)
+    position.note_passed(job.timetable, ((to_instant(position.cursor.time), to_instant(last)),), missed=True)
     position.take(job.timetable, last)
 
 

@@ -70,7 +70,7 @@ def _carry_over(old: Job, new: Job, now: datetime, mark: str) -> None:
     # But a backlog is kept or recorded as a whole.
     start = max((start, *(to_instant(last) + 1 for first, last in ranges if first.time < last)))
     if past := common(position.open, ((0, start - 1),)):
-        position.note_passed(old.timetable, past[-1][0], past[-1][1])
+        position.note_passed(old.timetable, past)
     position.open, position.cursor, position.window_end = without(position.open, past), None, None
     fresh = ALWAYS if is_once else timetable.nominal.of(position.open)
     position.set_aside(old.timetable, position.taken, now)

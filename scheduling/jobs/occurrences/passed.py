@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from scheduling.jobs.occurrences.earlier import REACH, Earlier
-from scheduling.schedules.grids.spans import Span, Spans, common, union, without
+from scheduling.schedules.grids.spans import Spans, common, union, without
 from scheduling.schedules.instants import to_datetime, to_instant
 from scheduling.schedules.nominal import Scale
 from scheduling.schedules.timetable import Timetable
@@ -18,10 +18,11 @@ class Passed(NamedTuple):
     early: Earlier = ()  # what had run early, since a long jump of the clock makes the job forget it
     unrun: Spans = ()  # the wall times that it owed there and has not run since, wherever an edit moves them
     ran: Spans = ()  # the instants at which it has run since, because an edit left an occurrence there
+    holes: Spans = ()  # the instants between `first` and `last` that it had gone past before
 
-    def reopened(self, present: int) -> Span:
+    def reopened(self, present: int) -> Spans:
         start = max(self.first - self.gap, present)
-        return min(start, self.first) if self.missed else start, self.last
+        return without(((min(start, self.first) if self.missed else start, self.last),), self.holes)
 
     def with_run(self, timetable: Timetable, time: datetime) -> "Passed":
         nominal, instant, unrun, ran = timetable.nominal, to_instant(time), self.unrun, self.ran

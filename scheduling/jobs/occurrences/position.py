@@ -30,6 +30,7 @@ class Position:
     taken: Spans = ()  # What this schedule names in these spans has run or been recorded. No edit brings it back.
     earlier: Earlier = ()  # what the schedules before it took
     ran: tuple[int, ...] = ()  # the instants of the latest runs
+    forgotten: int = 0  # the latest instant of the other runs, and of any window
     open: Spans = ()  # the instants that the job has not gone past, where a new schedule may begin
     passed: tuple[Passed, ...] = ()  # the latest few, in case the clock was wrong
     since: datetime | None = None  # when the cursor last moved into the past; no run is due, or late, before it
@@ -67,8 +68,8 @@ class Position:
         nominal, first, end = timetable.nominal, to_instant(self.cursor.time), to_instant(last)
         landed = nominal.of(((first, end),))  # A run counts for all that meet it. A range leaves out its pauses.
         self._remember(timetable, nominal.trimmed(landed if first == end else common(landed, self.owed)), end)
-        if not self.cursor.window_start:
-            self.ran = (*self.ran[1 - RAN_KEPT :], end)
+        ran = self.ran if self.cursor.window_start else (*self.ran[1 - RAN_KEPT :], end)
+        self.ran, self.forgotten = ran, max((self._latest_forgotten(), *{*self.ran, end}.difference(ran)))
         self.last_scheduled = max(last, self.last_scheduled or last)
         self.window_end = last if self.cursor.window_start else None
         self.open, self.cursor, self.promised = without(self.open, ((0, end),)), None, None
@@ -101,17 +102,20 @@ class Position:
         past = sum(last < nominals[0][0] for _, last in self.taken) if nominals else len(self.taken)
         self.taken = self.taken[max(0, past - RAN_KEPT) :][:MOST_TAKEN]  # `earlier` still has them all
 
-    def note_passed(self, timetable: Timetable, first: int, last: int, *, missed: bool = False) -> None:
-        nominal, owed = timetable.nominal, self.owed or ()
+    def note_passed(self, timetable: Timetable, instants: Spans, *, missed: bool = False) -> None:
+        nominal, owed, first, last = timetable.nominal, self.owed or (), instants[0][0], instants[-1][1]
         start = next((start for start, end in self.open if start <= first <= end), first)
         floor = min(to_wall(start, timetable.zone), owed[0][0] if owed else END)
         early = reduced(tuple(each for each in self.earlier if each.last >= floor), ((0, floor - 1),))
         early = extended(early, nominal, common(self.taken, ((floor, END),)), floor)
-        unrun = nominal.trimmed(common(nominal.of(((first, last),)), owed)) if nominal.scale is Scale.WALL else ()
+        unrun = nominal.trimmed(common(nominal.of(instants), owed)) if nominal.scale is Scale.WALL else ()
         # The longest stays, since a clock that jumped will have made it.
         older, recent = self.passed[: 1 - PASSED_KEPT], self.passed[1 - PASSED_KEPT :]
         longest = sorted(older, key=lambda each: each.last - each.first)[-1:]
-        self.passed = (*longest, *recent, Passed(first, last, missed, first - start, early, unrun))
+        # An edit can leave occurrences on both sides of a run that a wrong clock made earlier.
+        clear = without(instants, union(self._runs(), *(each.holes for each in self.passed))) if missed else instants
+        holes = without(((first, last),), clear)
+        self.passed = (*longest, *recent, Passed(first, last, missed, first - start, early, unrun, holes=holes))
 
     def note_run(self, timetable: Timetable, time: datetime) -> None:
         """Keep `reopen` from an occurrence that has run, or was skipped on request."""
@@ -122,8 +126,7 @@ class Position:
         pause = common(self.open, ((to_instant(paused) + 1, to_instant(now) - 1),))
         if not pause or self.owed is None:
             return
-        for first, last in pause:  # Between them are the runs of a wrong clock.
-            self.note_passed(timetable, first, last)
+        self.note_passed(timetable, pause)
         self.open = without(self.open, pause)
         if self.cursor and self.cursor.time < now:
             self.owe(timetable, without(self.owed, timetable.nominal.of(pause)))
@@ -136,7 +139,7 @@ class Position:
         wrong = [each for each in self.passed if each.last > to_instant(after) and (each.missed or not missed_only)]
         if wrong:
             nominal, early = timetable.nominal, _among(timetable, wrong[0].early)[:MOST_TAKEN]
-            instants = union(tuple(each.reopened(to_instant(now)) for each in wrong))
+            instants = union(*(each.reopened(to_instant(now)) for each in wrong))
             instants = without(instants, union(*(each.ran for each in wrong)))
             walls = union(*(each.unrun for each in wrong))
             unrun = walls if nominal.scale is Scale.WALL else nominal.of(instants)
@@ -149,6 +152,25 @@ class Position:
                 self.last_scheduled = to_datetime(max(self.ran)) if self.ran else None
             self.owe(timetable, union(self.owed or (), nominals))
             self.excuse(timetable, now, now)
+        latest = max(self.ran, default=0)
+        if wrong or latest > to_instant(after):
+            lulls = self._lulls(to_instant(now) + 1, latest if missed_only else END)
+            self.open = union(self.open, lulls)  # An edit may put occurrences there.
+            if not missed_only:
+                self.owe(timetable, union(self.owed or (), without(timetable.nominal.of(lulls), self.taken)))
+
+    def _lulls(self, first: int, last: int) -> Spans:
+        """The instants from `first` to `last` that are known to have no run, but for those that stay passed."""
+        closed = union(self._runs(), *(each.reopened(0) for each in self.passed))
+        return without(union(((max(self._latest_forgotten() + 1, first), last),)), closed)
+
+    def _latest_forgotten(self) -> int:
+        """`ran` has every run after this instant. A row of format 1 has only `last_scheduled`."""
+        last = to_instant(self.last_scheduled) if self.last_scheduled else 0
+        return self.forgotten if last in self.ran else max(self.forgotten, last)
+
+    def _runs(self) -> Spans:
+        return union(tuple((each, each) for each in self.ran))
 
     def follow_rules(self, timetable: Timetable, now: datetime) -> None:
         """Work the cursor out again, since zone data or holidays may have changed."""

@@ -1,106 +1,35 @@
 """An edit from any sort of schedule to any other loses no run, repeats none, and makes none up."""
 
-from calendar import monthrange
 from collections import defaultdict
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import product
 from random import Random
-from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import pytest
 from pydantic import TypeAdapter
 
-from scheduling.jobs import dispatch, edits, saving, skips
+from scheduling.jobs import edits, saving
 from scheduling.jobs.occurrences.position import MOST_TAKEN, RAN_KEPT, Position
+from tests.unit.jobs.editing import (
+    CREATED,
+    DAILY,
+    DAY,
+    END,
+    WEEK,
+    Schedule,
+    document,
+    january,
+    number_of,
+    occurrences,
+    on,
+    run_until,
+    with_trigger,
+    work,
+)
 
-DAY = timedelta(days=1)
-CREATED, END = datetime(2027, 1, 1, 0, 1, tzinfo=UTC), datetime(2027, 3, 10, tzinfo=UTC)
-DAYS = [date(2026, 12, 28) + n * DAY for n in range(78)]
-WEEK = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-SUMMER = datetime(2026, 7, 1)  # when the clocks showed another offset
 ON_THE_CLOCK = ("daily", "weekly", "nth weekday", "monthly", "working")
 SORTS = (*ON_THE_CLOCK, "hourly", "elapsed", "once", "window")
 ROUNDS = 12
-
-
-class Schedule(NamedTuple):
-    sort: str
-    days: tuple  # dates, whose numbers or weekdays it lists
-    hours: tuple = (9,)
-    zone: str = "UTC"
-    on_day_off: str | None = None
-    from_end: bool = False
-    as_cron: bool = False
-
-    @property
-    def numbers(self):
-        return sorted({number_of(day, self.from_end) for day in self.days})
-
-
-def number_of(day, from_end):
-    return day.day - 1 - monthrange(day.year, day.month)[1] if from_end else day.day
-
-
-def document(schedule):
-    sort, days, hours, zone, on_day_off, from_end, as_cron = schedule
-    weekdays, at = sorted({WEEK[day.weekday()] for day in days}), datetime.combine(days[0], time(hours[0]))
-    nths = [{"day": WEEK[day.weekday()], "occurrence": (day.day + 6) // 7} for day in days]
-    frequency, named = {
-        "weekly": ("Week", {"weekDays": weekdays}),
-        "nth weekday": ("Month", {"monthlyOccurrences": nths}),
-        "monthly": ("Month", {"monthDays": schedule.numbers}),
-        "working": ("Month", {"workingDays": schedule.numbers}),
-    }.get(sort, ("Day", {}))
-    recurrence = {"frequency": frequency, "startTime": SUMMER.isoformat(), "timeZone": zone}
-    trigger = {"recurrence": recurrence | {"schedule": {"hours": hours, "minutes": [0], **named}}}
-    if sort == "hourly" or (as_cron and sort in ("daily", "weekly", "monthly") and not from_end):
-        fields = [hours if sort != "hourly" else "*", named.get("monthDays", "*"), "*", named.get("weekDays", "*")]
-        expression = " ".join(",".join(map(str, each)) for each in fields)
-        trigger = {"type": "Cron", "expression": f"0 {expression}", "timeZone": zone}
-    elif sort == "elapsed":
-        trigger = {"recurrence": recurrence | {"frequency": "Hour", "interval": hours[0] % 3 + 2}}
-    elif sort == "once":
-        trigger = {"type": "Once", "at": at.isoformat(), "timeZone": zone}
-    elif sort == "window":
-        start = datetime.combine(CREATED.date(), time(hours[0]))
-        trigger = {"type": "SlidingWindow", "recurrence": recurrence | {"startTime": start.isoformat()}}
-    calendar = on_day_off and {"weekend": WEEK[5:], "onDayOff": on_day_off}
-    options = {"calendar": calendar, "missed": "Run"}
-    return {"trigger": trigger, "options": options, "actions": {"A": {"type": "Compose", "inputs": 1}}}
-
-
-def occurrences(schedule):
-    """For each instant, the local times that the schedule names and that land on it. Worked out a day at a time."""
-    sort, zone, found = schedule.sort, ZoneInfo(schedule.zone), defaultdict(set)
-    if sort == "elapsed":
-        start, step = SUMMER.replace(tzinfo=zone).astimezone(UTC), timedelta(hours=schedule.hours[0] % 3 + 2)
-        instants = (start + n * step for n in range((CREATED - start) // step, (END - start) // step + 1))
-        return {instant: {instant.astimezone(zone).replace(tzinfo=None)} for instant in instants}
-    hours = {"hourly": range(24), "once": schedule.hours[:1], "window": schedule.hours[:1]}.get(sort, schedule.hours)
-    for day in DAYS:
-        number, target = number_of(day, schedule.from_end), day
-        named = {
-            "weekly": day.weekday() in {each.weekday() for each in schedule.days},
-            "nth weekday": any(
-                (day.weekday(), (day.day + 6) // 7) == (d.weekday(), (d.day + 6) // 7) for d in schedule.days
-            ),
-            "monthly": number in schedule.numbers,
-            "working": number in schedule.numbers,
-            "once": day == schedule.days[0],
-            "window": day > CREATED.date(),
-        }.get(sort, True)
-        if named and sort == "working":
-            month = (day.replace(day=n + 1) for n in range(monthrange(day.year, day.month)[1]))
-            working = [each for each in month if each.weekday() < 5]
-            named = abs(number) <= len(working)
-            target = working[number - (number > 0)] if named else day
-        while schedule.on_day_off and target.weekday() > 4:
-            named &= schedule.on_day_off != "Skip"
-            target += DAY if schedule.on_day_off == "Next" else -DAY
-        for hour in hours if named else ():
-            found[datetime.combine(target, time(hour), zone).astimezone(UTC)].add(datetime.combine(day, time(hour)))
-    return found
 
 
 def are_related(*sorts):
@@ -110,15 +39,6 @@ def are_related(*sorts):
 
 def save(job, schedule, now):
     return saving.save("job", document(schedule), saving.Conditions(), job)(job, now, "mark")
-
-
-def run_until(job, now, *, as_one=False):
-    """Take up what is due: one at a time, or as one Missed range."""
-    times = []
-    while job.upcoming and job.upcoming.time <= now:
-        times.append(job.pending.latest(now) if as_one else job.upcoming.time)
-        job.position.take(job.timetable, times[-1])
-    return times
 
 
 def draw(random, sort, now, zone):
@@ -215,11 +135,7 @@ def follow_a_chain(random):
                 done[each].append(new)
 
 
-def on(day, month=1):
-    return date(2027, month, day)
-
-
-DAILY, FIFTEENTH = Schedule("daily", (on(1),)), Schedule("monthly", (on(15),))
+FIFTEENTH = Schedule("monthly", (on(15),))
 NINTH_WORKING, LAST_WORKING = Schedule("working", (on(9),)), Schedule("working", (on(31),), from_end=True)
 LAST_OR_BEFORE, LAST_OR_AFTER = (LAST_WORKING._replace(sort="monthly", on_day_off=to) for to in ("Previous", "Next"))
 
@@ -335,27 +251,6 @@ def test_edits_during_an_outage_lose_no_overdue_occurrence(days_apart):
     assert run_until(job, now) == [CREATED.replace(hour=hour, minute=0) + n * DAY for n in days for hour in (1, 2, 3)]
 
 
-def january(day, hour=0, minute=0):
-    return datetime(2027, 1, day, hour, minute, tzinfo=UTC)
-
-
-def with_trigger(job, trigger, now, **options):
-    trigger = {"type": "Cron", "expression": trigger} if isinstance(trigger, str) else trigger
-    edited = document(DAILY) | {"trigger": trigger, "options": {"missed": "Run"} | options}
-    return saving.save("job", edited, saving.Conditions(), job)(job, now, "mark")
-
-
-def work(job, now, recorded=None):
-    """The job after a worker has done all that is due, and the times of the runs that it started."""
-    times = []
-    while (job := dispatch.claim_due(job, now, "mark")).work.claims:
-        times += [claim.run.scheduled_time for claim in job.work.claims if not claim.run.finished]
-        if recorded is not None:
-            recorded += [claim.run for claim in job.work.claims if claim.run.finished]
-        job.work.claims = job.work.slots = ()
-    return job, times
-
-
 EVERY_TWO_HOURS = {"frequency": "Hour", "interval": 2, "startTime": "2027-01-04T01:00:00", "timeZone": "Europe/Oslo"}
 
 
@@ -425,125 +320,3 @@ def test_a_long_backlog_is_skipped_if_the_schedules_differ_in_its_middle(before,
     job = with_trigger(job, "* * * * *", january(7), calendar={"exclude": after, "weekend": ["Sunday"]})
     assert [claim.run.status for claim in job.work.claims] == ["Skipped"]
     assert job.upcoming.time == january(7, 0, 1)
-
-
-@pytest.mark.parametrize("missed", ["Run", "Skip"])
-@pytest.mark.parametrize(("before", "after"), [("0 9 * * *", "0 9,12 * * *"), ("0 * * * *", "0 * * 1,2 *")])
-def test_a_repair_repeats_no_run_that_an_edit_kept_under_a_wrong_clock(before, after, missed):
-    present, wrong, end = january(4, 10), january(8, 9, 1), january(10)
-    job, _ = work(with_trigger(None, before, january(4), missed=missed), present)
-    job, ran = work(with_trigger(job, after, wrong, missed=missed), wrong)
-    job, later = work(job, january(8, 12, 1))
-    job = edits.repair(job, present, "mark")
-    assert sorted(ran + later + run_until(job, end)) == job.timetable.between(january(4, 11), end, 1000)
-
-
-@pytest.mark.parametrize("before", ["0 * * * *", {"recurrence": {"frequency": "Hour", "interval": 3}}])
-def test_a_repair_repeats_no_run_of_an_hourly_schedule_that_became_a_daily_one(before):
-    present, wrong = january(4, 10), january(8, 12, 1)
-    job, _ = work(with_trigger(None, before, january(4), missed=None), present)
-    job, ran = work(job, january(8, 9, 1))
-    job, _ = work(job, wrong)
-    job = edits.repair(with_trigger(job, "0 9 * * *", wrong, missed=None), present, "mark")
-    assert [each.day for each in ran + run_until(job, january(10))] == [8, 5, 6, 7, 9]
-
-
-def test_a_repair_repeats_no_run_that_a_second_jump_made_the_job_forget():
-    present, wrong, end = january(4, 10), january(8, 18), january(8, 18) + 60 * DAY
-    job, _ = work(with_trigger(None, "0 9 * * *", january(4)), present)
-    job, ran = work(with_trigger(job, "0 9,12 * * *", wrong), end)
-    assert not set(ran) & set(run_until(edits.repair(job, present, "mark"), end))
-
-
-def test_a_repair_repeats_no_run_that_an_hourly_schedule_made_for_a_daily_one():
-    present, wrong = january(4, 10), january(8, 9, 1)
-    job, _ = work(with_trigger(None, "0 9 * * *", january(4)), present)
-    job, ran = work(with_trigger(job, "0 * * * *", wrong), wrong)
-    job = edits.repair(with_trigger(job, "0 9 * * *", wrong), present, "mark")
-    assert [each.day for each in ran + run_until(job, january(10))] == [5, 6, 7, 8, 9]
-
-
-@pytest.mark.parametrize("after", ["0 9 * * *", "0 * * * *"])
-def test_a_repair_starts_from_now_a_schedule_that_was_saved_after_a_pause_under_the_wrong_clock(after):
-    present, wrong, end = january(4, 10, 30), january(14, 10, 30), january(16)
-    job = edits.pause(with_trigger(None, "0 9 28 * *", present), wrong, "mark")
-    job = with_trigger(edits.resume(job, wrong + DAY / 24, "mark"), after, wrong + DAY / 12)
-    job = edits.repair(job, present, "mark")
-    assert run_until(job, end) == job.timetable.between(present, end, 1000)
-
-
-def test_a_second_repair_repeats_no_run_that_lies_within_a_pause():
-    present, end = january(4, 10, 30), january(10)
-    job, ran = work(with_trigger(None, "0 * * * *", present, missed=None), january(6, 9, 1))
-    job, later = work(job, january(6, 10, 1))
-    job = edits.pause(edits.repair(job, present, "mark"), january(5, 0, 30), "mark")
-    job = edits.repair(edits.resume(job, january(8), "mark"), present, "mark")
-    assert sorted(ran + later + run_until(job, end)) == job.timetable.between(present, end, 1000)
-
-
-@pytest.mark.parametrize("zone", ["America/Chicago", "Asia/Tokyo"])
-def test_a_repair_gives_an_hourly_schedule_the_times_that_a_daily_one_missed(zone):
-    present, wrong, end = january(4, 5, 30), january(8, 20, 30), january(10)
-    daily = {"type": "Cron", "expression": "0 2 * * *", "timeZone": zone}
-    job, _ = work(with_trigger(None, daily, present, missed=None), wrong)
-    job = edits.repair(with_trigger(job, daily | {"expression": "0 * * * *"}, wrong, missed=None), present, "mark")
-    assert run_until(job, end) == job.timetable.between(present, end, 1000)
-
-
-def test_a_repair_runs_no_occurrence_that_was_skipped_on_request():
-    present, wrong = january(4, 10), january(8, 9, 1)
-    job = skips.skip(with_trigger(None, "0 9 * * *", present), None, present)
-    job, _ = work(with_trigger(job, "0 9 * 1,2 *", wrong), wrong)
-    assert edits.repair(job, present, "mark").upcoming.time == january(9, 9)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_repair_repeats_and_hides_nothing_whatever_was_edited_under_the_wrong_clock(seed):
-    for number in range(40):
-        edit_under_a_wrong_clock(Random(f"{seed} {number}"))
-
-
-@pytest.mark.parametrize("zone", ["Europe/London", "America/Chicago", "Asia/Tokyo"])
-def test_a_repair_follows_a_zone_that_was_changed_under_the_wrong_clock(zone):
-    daily = {"type": "Cron", "expression": "0 9 * * *"}
-    job, _ = work(with_trigger(None, daily, january(4), missed=None), january(4, 9, 1))
-    job, ran = work(job, january(8, 9, 1))
-    job = with_trigger(job, daily | {"timeZone": zone}, january(8, 18), missed=None)
-    later = run_until(edits.repair(job, january(4, 10), "mark"), january(9, 20))
-    assert [each.day for each in ran + later] == [8, 5, 6, 7, 9]
-
-
-def edit_under_a_wrong_clock(random):
-    recorded = []
-
-    def daily():
-        hours, zone = random.sample([3, 9, 17], random.randint(1, 2)), random.choice(["UTC", "America/Chicago"])
-        return Schedule("daily", (on(4),), tuple(sorted(hours)), zone, random.choice([None, "Next", "Previous"]))
-
-    def edited(job, now):
-        skipping = document(schedule) | {"options": document(schedule)["options"] | {"missed": None}}
-        return saving.save("job", skipping, saving.Conditions(), job)(job, now, "mark")
-
-    def worked(job, now):
-        job, times = work(job, now, recorded)
-        for each in times:
-            assert occurrences(schedule)[each] - done, ("doubled", each)
-            done.update(occurrences(schedule)[each])
-        return job
-
-    schedule, done = daily(), set()
-    present = january(random.randint(6, 12), random.randint(0, 23), 30)
-    job = edited(None, january(4))
-    while job.upcoming.time < present:
-        job = worked(job, job.upcoming.time)
-    wrong = present + random.uniform(2, 9) * DAY
-    for step in random.choice(["we", "ew", "wew", "ewe"]):
-        schedule, wrong = daily() if step == "e" else schedule, wrong + random.uniform(0, 0.4) * DAY
-        job = edited(job, wrong) if step == "e" else worked(job, wrong)
-    last_run = job.position.last_scheduled
-    job, horizon = edits.repair(job, present, "mark"), present + 14 * DAY
-    while job.upcoming.time < horizon:
-        job = worked(job, max(present, job.upcoming.time))
-    left = [each for each, named in occurrences(schedule).items() if present < each < horizon and not named & done]
-    left = [each for each in left if each > last_run]
-    assert all(any(run.scheduled_time <= each <= run.last_scheduled_time for run in recorded) for each in left)
