@@ -24,6 +24,8 @@ def refresh(job: Job, now: datetime, *, asked: bool = False) -> Job:
     if (until := job.paused_until) and until <= now:
         pauses.end(job, until)
         job.etag += "-"  # or saving back what was read during the pause would pause it for good
+    if asked and job.paused and job.paused > future:
+        job.paused = now
     position.reopen(job.timetable, now, future, missed_only=not asked)
     if work.last_start and work.last_start > future:
         work.last_start, job.sweeps.swept = now, None

@@ -30,7 +30,7 @@ class Position:
     taken: Spans = ()  # What this schedule names in these spans has run or been recorded. No edit brings it back.
     earlier: Earlier = ()  # what the schedules before it took
     ran: tuple[int, ...] = ()  # the instants of the latest runs
-    forgotten: int = 0  # the latest instant of the other runs, and of any window
+    forgotten: int = 0  # up to this instant, there may be runs that `ran` does not tell of
     open: Spans = ()  # the instants that the job has not gone past, where a new schedule may begin
     passed: tuple[Passed, ...] = ()  # the latest few, in case the clock was wrong
     since: datetime | None = None  # when the cursor last moved into the past; no run is due, or late, before it
@@ -137,6 +137,7 @@ class Position:
     def reopen(self, timetable: Timetable, now: datetime, after: datetime, *, missed_only: bool) -> None:
         """Owe again what a clock that was ahead went past without a run."""
         wrong = [each for each in self.passed if each.last > to_instant(after) and (each.missed or not missed_only)]
+        furthest = to_instant(self.last_scheduled or ORIGIN)
         if wrong:
             nominal, early = timetable.nominal, _among(timetable, wrong[0].early)[:MOST_TAKEN]
             instants = union(*(each.reopened(to_instant(now)) for each in wrong))
@@ -154,6 +155,9 @@ class Position:
             self.excuse(timetable, now, now)
         latest = max(self.ran, default=0)
         if wrong or latest > to_instant(after):
+            # The job may have lost the nominal time of such a run, and an edit may have moved it since.
+            aged = (each + REACH for each in self.ran if each - REACH < furthest - MEMORY)
+            self.forgotten = max((self.forgotten, *aged))
             lulls = self._lulls(to_instant(now) + 1, latest if missed_only else END)
             self.open = union(self.open, lulls)  # An edit may put occurrences there.
             if not missed_only:
@@ -204,6 +208,8 @@ class Position:
         instant, last = to_instant(first.time), to_instant(self.last_scheduled or ORIGIN)
         if instant in (last, *self.ran):
             return instant
+        # After a wrong clock, the job has not gone past all that lies before its latest run.
+        last = min(last, next((start for start, end in self.open if end >= instant), END) - 1)
         if instant > last or not self._took_one_at(coming.nominal, instant):
             return None
         return coming.last_shared(coming.only(self.taken), instant, last)

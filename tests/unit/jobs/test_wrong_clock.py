@@ -244,3 +244,36 @@ def live_through_jumps(random):
     left = set(job.timetable.between(present, end, 1000)) - set(ran)
     hidden = [each for each in left if not any(r.scheduled_time <= each <= r.last_scheduled_time for r in recorded)]
     assert not (hidden and within_limits), ("hidden", hidden, history)
+
+
+@pytest.mark.parametrize(("expression", "days"), [("0 9 15 * *", 167), ("0 9 * * MON", 57)])
+def test_a_repair_repeats_no_run_that_a_long_jump_made_the_job_forget_and_an_edit_moved(expression, days):
+    present, wrong = january(4, 10, 30), january(4, 10, 30) + days * DAY
+    job, ran = work(with_cron(None, expression, present, missed="Run"), wrong)
+    job = edits.repair(with_cron(job, expression, wrong, "Europe/Oslo", missed="Run"), present, "mark")
+    job = edits.repair(job, present, "mark")
+    assert len(ran) <= RAN_KEPT
+    assert not {each.date() for each in ran} & {each.date() for each in run_until(job, wrong)}
+
+
+def test_an_occurrence_that_moves_beside_an_old_one_runs_although_a_wrong_clock_ran_a_later_one():
+    sunday = january(3, 9, 1)
+    job, _ = work(with_cron(None, "0 9 * * *", january(3)), sunday)
+    job = edits.repair(work(job, january(8, 9, 1))[0], sunday, "mark")
+    job = with_cron(job, "0 9 * * *", sunday, calendar={"weekend": ["Saturday", "Sunday"], "onDayOff": "Next"})
+    assert [each.day for each in run_until(job, january(9))] == [4, 5, 6, 7]
+
+
+@pytest.mark.parametrize("paused", [january(4, 1), january(20)])
+def test_a_pause_that_goes_on_after_a_repair_drops_its_occurrences(paused):
+    job = edits.pause(with_cron(None, "0 9 * * *", january(4), missed="Run"), paused, "mark")
+    job = edits.repair(with_cron(job, "0 10 * * *", january(20), missed="Run"), january(4, 2), "mark")
+    assert run_until(edits.resume(job, january(7), "mark"), january(9)) == [january(7, 10), january(8, 10)]
+
+
+def test_a_repair_takes_back_any_number_of_pauses_if_the_wrong_clock_ran_nothing():
+    present = january(4, 10, 30)
+    job = with_cron(None, "0 9 * * *", present)
+    for day in range(5, 15):
+        job = edits.resume(edits.pause(job, january(day, 8), "mark"), january(day, 10), "mark")
+    expect_each_once(edits.repair(job, present, "mark"), [], present, january(20))
