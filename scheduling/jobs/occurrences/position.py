@@ -156,7 +156,7 @@ class Position:
         latest = max(self.ran, default=0)
         if wrong or latest > to_instant(after):
             # The job may have lost the nominal time of such a run, and an edit may have moved it since.
-            aged = (each + REACH for each in self.ran if each - REACH < furthest - MEMORY)
+            aged = (each + REACH for each in self.ran if to_instant(after) < each < furthest - MEMORY + REACH)
             self.forgotten = max((self.forgotten, *aged))
             lulls = self._lulls(to_instant(now) + 1, latest if missed_only else END)
             self.open = union(self.open, lulls)  # An edit may put occurrences there.

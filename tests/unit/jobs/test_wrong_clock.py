@@ -277,3 +277,11 @@ def test_a_repair_takes_back_any_number_of_pauses_if_the_wrong_clock_ran_nothing
     for day in range(5, 15):
         job = edits.resume(edits.pause(job, january(day, 8), "mark"), january(day, 10), "mark")
     expect_each_once(edits.repair(job, present, "mark"), [], present, january(20))
+
+
+def test_a_real_run_long_before_the_jump_keeps_no_time_from_a_new_schedule():
+    present, wrong = january(4, 10, 30), january(1, 9, 1) + 59 * DAY
+    job, _ = work(with_cron(None, "0 9 1 */2 *", january(1)), january(1, 9, 1))
+    job, ran = work(job, wrong)
+    job = with_cron(edits.repair(job, present, "mark"), "0 9 * * *", present)
+    expect_each_once(job, ran, present, wrong + 2 * DAY)
